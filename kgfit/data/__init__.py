@@ -1,0 +1,1 @@
+"""Graphs, their files and their batches. Only `dataset` touches Keras."""

@@ -1,0 +1,27 @@
+"""Give Keras a backend that is installed."""
+
+import json
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+
+def choose_backend() -> None:
+    """Select JAX where Keras would otherwise fail for want of TensorFlow.
+
+    Keras defaults to TensorFlow and writes that into `keras.json` on its first import, so that
+    entry says nothing about what the user chose. Any other choice is left alone.
+    """
+    if "keras" in sys.modules or os.environ.get("KERAS_BACKEND"):
+        return
+    if _configured_backend() == "tensorflow" and find_spec("tensorflow") is None:
+        os.environ["KERAS_BACKEND"] = "jax"
+
+
+def _configured_backend() -> str:
+    home = Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser()
+    try:
+        return json.loads((home / "keras.json").read_text()).get("backend", "tensorflow")
+    except (OSError, ValueError):
+        return "tensorflow"
