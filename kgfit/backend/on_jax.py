@@ -1,0 +1,156 @@
+"""The backend seam on JAX, where state is threaded through pure functions."""
+
+import contextlib
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import jax
+import keras
+import numpy as np
+
+no_grad = contextlib.nullcontext
+
+
+class _Scope(keras.StatelessScope):
+    """A stateless scope that sees its parent's values and remembers which variables it assigned."""
+
+    def __init__(self, values: Iterable[tuple[keras.Variable, Any]]) -> None:
+        super().__init__(list(values), initialize_variables=False)
+        self.assigned: dict[int, keras.Variable] = {}
+
+    def add_update(self, update: tuple[keras.Variable, Any]) -> None:
+        self.assigned[id(update[0])] = update[0]
+        super().add_update(update)
+
+    def get_current_value(self, variable: keras.Variable) -> Any:
+        value = super().get_current_value(variable)
+        if value is None and self.original_scope is not None:
+            return self.original_scope.get_current_value(variable)
+        return value
+
+
+def value_and_grad(
+    function: Callable[[], Any], variables: Sequence[keras.Variable]
+) -> tuple[Any, list[Any]]:
+    assigned: list[keras.Variable] = []
+
+    def pure(values: list[Any]) -> tuple[Any, list[Any]]:
+        with _Scope(zip(variables, values, strict=True)) as scope:
+            result = function()
+            assigned.extend(scope.assigned.values())
+            return result, [variable.value for variable in assigned]
+
+    (value, updates), gradients = jax.value_and_grad(pure, has_aux=True)(
+        [variable.value for variable in variables]
+    )
+    # Seed generators advance inside the function; left alone, every step would draw alike.
+    for variable, update in zip(assigned, updates, strict=True):
+        variable.assign(update)
+    return value, gradients
+
+
+def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> None:
+    # Dropping the repeats is cheaper than copying them and writing them again.
+    targets = jax.numpy.where(source == jax.numpy.arange(len(ids)), ids, variable.shape[0])
+    variable.assign(variable.value.at[targets].set(rows, mode="drop", wrap_negative_indices=False))
+
+
+def hide(scores: Any, rows: Any, columns: Any) -> Any:
+    return scores.at[rows, columns].set(-np.inf, wrap_negative_indices=False)
+
+
+def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
+    @jax.jit
+    def pure(values: list[Any], *arguments: Any) -> Any:
+        with _Scope(zip(variables, values, strict=True)):
+            return function(*arguments)
+
+    return lambda *arguments: pure([variable.value for variable in variables], *arguments)
+
+
+class _Version:
+    """Arrays are immutable, so unchanged variables hold the very same ones."""
+
+    def __init__(self, variables: Sequence[keras.Variable]) -> None:
+        self.arrays = [weakref.ref(variable.value) for variable in variables]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Version) and all(
+            mine() is theirs() is not None
+            for mine, theirs in zip(self.arrays, other.arrays, strict=True)
+        )
+
+
+version = _Version
+
+
+def is_concrete(tensor: Any) -> bool:
+    return not isinstance(tensor, jax.core.Tracer | keras.KerasTensor)
+
+
+class Steps(keras.Model):
+    """Threads Keras's state through `_train_on`, several batches to a call."""
+
+    def _state_variables(self) -> tuple[list[keras.Variable], ...]:
+        return (
+            self.trainable_variables,
+            self.non_trainable_variables,
+            self.optimizer.variables,
+            self.metrics_variables,
+        )
+
+    def _paired(self, state: Any) -> Iterator[tuple[keras.Variable, Any]]:
+        for variables, values in zip(self._state_variables(), state, strict=True):
+            yield from zip(variables, values, strict=True)
+
+    def train_step(self, state: Any, data: Any) -> tuple[dict[str, Any], Any]:
+        with _Scope(self._paired(state)):
+            logs = self._train_on(data)
+            return logs, tuple([v.value for v in group] for group in self._state_variables())
+
+    def make_train_function(self, force: bool = False) -> None:
+        if self.train_function is not None and not force:  # type: ignore[has-type]
+            return
+        if self.jit_compile and not self.run_eagerly and self.steps_per_execution > 1:
+            run = self._looped_steps(self.steps_per_execution)
+        else:
+            super().make_train_function(force=True)
+            run = self.train_function  # type: ignore[has-type]
+
+        def train_function(state: Any, iterator: Iterator[Any]) -> Any:
+            try:
+                return run(state, iterator)
+            except BaseException:
+                # Keras empties the variables before the first step and would leave them so.
+                for variable, value in self._paired(state):
+                    variable.assign(value)
+                raise
+
+        self.train_function = train_function
+
+    def _looped_steps(self, capacity: int) -> Callable[..., Any]:
+        """Keras's own loop compiles again for an epoch's remainder; this one takes a count."""
+        step = jax.jit(self.train_step, inline=True)  # Traced once, for the shapes and the loop.
+
+        def loop(state: Any, batches: Any, count: Any) -> Any:
+            def batch(index: Any) -> Any:
+                return jax.tree.map(lambda stacked: stacked[index], batches)
+
+            logs = jax.eval_shape(step, state, batch(0))[0]
+            start = jax.tree.map(jax.numpy.zeros_like, logs), state
+            return jax.lax.fori_loop(0, count, lambda i, last: step(last[1], batch(i)), start)
+
+        compiled_loop = jax.jit(loop, donate_argnums=0)
+
+        def run(state: Any, iterator: Iterator[Any]) -> Any:
+            batches, count = next(iterator), capacity
+            if isinstance(batches, list):
+                count = len(batches)
+                padded = [*batches, *batches[:1] * (capacity - count)]
+                batches = jax.device_put(jax.tree.map(lambda *parts: np.stack(parts), *padded))
+            # The host stays one call ahead, so that an interrupt or a NaN is noticed soon.
+            jax.block_until_ready(state)
+            return compiled_loop(state, batches, count)
+
+        return run

@@ -1,0 +1,52 @@
+"""The backend seam on TensorFlow."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+no_grad = contextlib.nullcontext
+
+
+def value_and_grad(
+    function: Callable[[], Any], variables: Sequence[keras.Variable]
+) -> tuple[Any, list[Any]]:
+    with tf.GradientTape() as tape:
+        value = function()
+    gradients = tape.gradient(
+        value, [variable.value for variable in variables], unconnected_gradients="zero"
+    )
+    # A gather's gradient lists repeated rows apart; optimizers must see their sum.
+    return value, [tf.convert_to_tensor(gradient) for gradient in gradients]
+
+
+def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> None:
+    variable.value.scatter_update(tf.IndexedSlices(tf.gather(rows, source), ids))
+
+
+def hide(scores: Any, rows: Any, columns: Any) -> Any:
+    lowest = tf.fill(tf.shape(rows), -float("inf"))
+    return tf.tensor_scatter_nd_update(scores, tf.stack([rows, columns], axis=1), lowest)
+
+
+def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
+    return tf.function(lambda *arguments: function(*arguments), jit_compile=True, autograph=False)
+
+
+def version(variables: Sequence[keras.Variable]) -> object:
+    """TensorFlow does not count writes, so no two versions are equal."""
+    return object()
+
+
+def is_concrete(tensor: Any) -> bool:
+    return not (isinstance(tensor, keras.KerasTensor) or tf.is_symbolic_tensor(tensor))
+
+
+class Steps(keras.Model):
+    """Runs `_train_on` as Keras's `train_step`."""
+
+    @tf.autograph.experimental.do_not_convert
+    def train_step(self, data: Any) -> dict[str, Any]:
+        return self._train_on(data)

@@ -1,0 +1,51 @@
+"""The backend seam on torch."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import torch
+
+no_grad = torch.no_grad
+
+
+def value_and_grad(
+    function: Callable[[], Any], variables: Sequence[keras.Variable]
+) -> tuple[Any, list[Any]]:
+    with torch.enable_grad():
+        value = function()
+    values = [variable.value for variable in variables]
+    return value.detach(), list(torch.autograd.grad(value, values, materialize_grads=True))
+
+
+def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> None:
+    variable.value.index_copy_(0, ids.long(), rows.index_select(0, source))
+
+
+def hide(scores: Any, rows: Any, columns: Any) -> Any:
+    scores[rows, columns] = -torch.inf
+    return scores
+
+
+def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
+    @torch.no_grad()
+    def run(*arguments: Any) -> Any:
+        return function(*keras.tree.map_structure(keras.ops.convert_to_tensor, arguments))
+
+    return run
+
+
+def version(variables: Sequence[keras.Variable]) -> object:
+    return [(variable.value.data_ptr(), variable.value._version) for variable in variables]
+
+
+def is_concrete(tensor: Any) -> bool:
+    return not (isinstance(tensor, keras.KerasTensor) or getattr(tensor, "is_meta", False))
+
+
+class Steps(keras.Model):
+    """Runs `_train_on` with autograd off except where it asks for gradients."""
+
+    def train_step(self, data: Any) -> dict[str, Any]:
+        with torch.no_grad():
+            return self._train_on(data)
