@@ -1,0 +1,144 @@
+"""Entity vectors from a table and a stack of relational convolutions."""
+
+from typing import Any
+
+import keras
+from keras import activations, initializers, ops
+
+from kgfit.backend import Tensor
+from kgfit.layers.checks import check_counts
+from kgfit.layers.conv import RGCNConv
+from kgfit.layers.plan import graph_arguments, plan_for
+from kgfit.layers.seeded import SeededLayer
+
+# Far apart, so that the layers of one step never meet those of a step with a nearby seed.
+_SEED_STRIDE = 15_485_863
+
+
+@keras.saving.register_keras_serializable("kgfit")
+class RGCNEncoder(SeededLayer):
+    """Learned node embeddings, then `RGCNConv`s with an activation and dropout between them.
+
+    Args:
+        num_nodes: Rows of `node_emb`.
+        hidden_channels: The width of the table and of every layer.
+        num_relations: The number of edge types, reverse ones included.
+        num_layers: The number of convolutions, kept in `convs`.
+        num_blocks: As in `RGCNConv`; `None` for full matrices or bases.
+        num_bases: As in `RGCNConv`.
+        activation: Applied between layers, not after the last.
+        dropout: The rate after each activation, when training.
+        aggr: As in `RGCNConv`.
+        embeddings_initializer: For `node_emb`.
+        weight_initializer: As in `RGCNConv`.
+        root_initializer: As in `RGCNConv`; `"identity"` starts each node near its own row.
+        seed: Fixes the initial weights and the sequence of dropout masks.
+
+    Call arguments:
+        edge_index, edge_type, edge_mask: As in `RGCNConv`.
+        training: Whether to apply dropout.
+        seed: Optional `uint32` tensor of shape `(2,)` that alone decides this call's dropout.
+
+    >>> import numpy as np
+    >>> encoder = RGCNEncoder(num_nodes=3, hidden_channels=10, num_relations=2)
+    >>> tuple(encoder(np.array([[0, 1], [2, 2]]), np.array([0, 1])).shape)
+    (3, 10)
+    """
+
+    def __init__(
+        self,
+        num_nodes: int,
+        hidden_channels: int,
+        num_relations: int,
+        num_layers: int = 2,
+        num_blocks: int | None = 5,
+        num_bases: int | None = None,
+        activation: Any = "relu",
+        dropout: float = 0.2,
+        *,
+        aggr: str = "mean",
+        embeddings_initializer: Any = "glorot_uniform",
+        weight_initializer: Any = "glorot_uniform",
+        root_initializer: Any = "glorot_uniform",
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(seed, **kwargs)
+        check_counts(num_nodes=num_nodes, hidden_channels=hidden_channels, num_layers=num_layers)
+        if not 0 <= dropout < 1:
+            raise ValueError(f"dropout must be at least 0 and below 1, but it is {dropout!r}.")
+        self.num_nodes, self.hidden_channels = int(num_nodes), int(hidden_channels)
+        self.activation, self.dropout = activations.get(activation), dropout
+        self.embeddings_initializer = initializers.get(embeddings_initializer)
+        self.node_emb = self._table(self.num_nodes, self.hidden_channels, "node_emb")
+        self._draw(self.embeddings_initializer, self.node_emb.embeddings)
+        self.convs = [
+            RGCNConv(
+                hidden_channels,
+                hidden_channels,
+                num_relations,
+                num_bases,
+                num_blocks,
+                aggr,
+                weight_initializer=weight_initializer,
+                root_initializer=root_initializer,
+                seed=self._next_seed(),
+                name=f"conv{index + 1}",
+                dtype=self.dtype_policy,
+            )
+            for index in range(num_layers)
+        ]
+        self.num_relations = int(num_relations)
+        self.seed_generator = keras.random.SeedGenerator(self._next_seed())
+        self.built = True
+
+    def reset_parameters(self) -> None:
+        self._draw(self.embeddings_initializer, self.node_emb.embeddings)
+        for conv in self.convs:
+            conv.reset_parameters()
+
+    def __call__(self, edge_index: Any, edge_type: Any = None, **kwargs: Any) -> Tensor:
+        graph = graph_arguments(edge_index, edge_type, self.num_nodes, self.num_relations)
+        return super().__call__(**graph, **kwargs)
+
+    def call(
+        self,
+        edge_index: Any,
+        edge_type: Tensor = None,
+        training: bool = False,
+        edge_mask: Tensor = None,
+        seed: Tensor = None,
+    ) -> Tensor:
+        plan = edge_index
+        if edge_type is not None:
+            plan = plan_for(edge_index, edge_type, self.num_nodes, self.num_relations)
+        x = self.convs[0](self.node_emb.embeddings, plan, edge_mask=edge_mask)
+        for index, conv in enumerate(self.convs[1:]):
+            x = self.activation(x)
+            if training and self.dropout:
+                x = keras.random.dropout(x, self.dropout, seed=self._dropout_seed(seed, index))
+            x = conv(x, plan, edge_mask=edge_mask)
+        return x
+
+    def _dropout_seed(self, seed: Tensor, index: int) -> Any:
+        if seed is None:
+            return self.seed_generator
+        return seed + ops.cast(ops.convert_to_tensor([0, index * _SEED_STRIDE]), seed.dtype)
+
+    def compute_output_spec(self, *args: Any, **kwargs: Any) -> keras.KerasTensor:
+        return keras.KerasTensor((self.num_nodes, self.hidden_channels), self.compute_dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        conv = self.convs[0].get_config()
+        shared = ("num_blocks", "num_bases", "aggr", "weight_initializer", "root_initializer")
+        return {
+            **super().get_config(),
+            **{name: conv[name] for name in shared},
+            "num_nodes": self.num_nodes,
+            "hidden_channels": self.hidden_channels,
+            "num_relations": self.num_relations,
+            "num_layers": len(self.convs),
+            "activation": activations.serialize(self.activation),
+            "dropout": self.dropout,
+            "embeddings_initializer": initializers.serialize(self.embeddings_initializer),
+        }
