@@ -1,0 +1,52 @@
+"""Facts as columns of labels: what every reader gives, and what graphs are indexed from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kgfit.data.labels import TEXT
+from kgfit.data.triplets import read_only
+from kgfit.data.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Columns of labels, with optional weights, the unused columns, and how they were read."""
+
+    head: pa.ChunkedArray
+    relation: pa.ChunkedArray
+    tail: pa.ChunkedArray
+    weights: np.ndarray | None = None
+    others: pa.Table | None = None
+    source: dict[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.relation)
+
+    def ids(self, entities: Vocabulary, relations: Vocabulary) -> np.ndarray:
+        """The facts as `(n, 3)` ids of existing vocabularies."""
+        ends = entities.ids(_chained([self.head, self.tail]))
+        columns = [ends[: len(self)], relations.ids(self.relation), ends[len(self) :]]
+        return read_only(np.stack(columns, axis=1))
+
+
+def index(parts: list[Facts]) -> tuple[Vocabulary, Vocabulary, list[np.ndarray]]:
+    """New vocabularies, in order of first appearance, and the `(n, 3)` ids of each part."""
+    entities, ends = _number([end for part in parts for end in (part.head, part.tail)], "entity")
+    relations, middles = _number([part.relation for part in parts], "relation")
+    columns = zip(ends[::2], middles, ends[1::2], strict=True)
+    return entities, relations, [read_only(np.stack(three, axis=1)) for three in columns]
+
+
+def _number(columns: list[pa.ChunkedArray], kind: str) -> tuple[Vocabulary, list[np.ndarray]]:
+    encoded = _chained(columns).dictionary_encode().combine_chunks()
+    ends = np.cumsum([len(column) for column in columns])
+    return Vocabulary(encoded.dictionary, kind), np.split(encoded.indices.to_numpy(), ends[:-1])
+
+
+def _chained(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], TEXT)

@@ -1,0 +1,55 @@
+"""What counts as a label: text as it is, and a whole number as its digits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+TEXT = pa.large_string()
+
+
+def to_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
+    """One column of any kind as Arrow, with None and NaN as nulls."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if hasattr(values, "to_arrow"):  # Polars
+        return values.to_arrow()
+    if not isinstance(values, list) and not hasattr(values, "__array__"):
+        values = list(values)
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):  # Mixed kinds, such as 7 beside "a".
+        return pa.array([_cell(value) for value in values], TEXT)
+
+
+def to_labels(values: Any, what: str = "labels") -> pa.Array | pa.ChunkedArray:
+    """One column of labels as Arrow text."""
+    column = to_arrow(values)
+    if pa.types.is_dictionary(column.type):
+        decoded = TEXT if column.type.value_type == pa.string_view() else column.type.value_type
+        column = column.cast(pa.dictionary(pa.int64(), decoded)).cast(decoded)
+    unfit = pa.types.is_floating(column.type) or pa.types.is_nested(column.type)
+    if unfit and column.null_count < len(column):
+        raise ValueError(
+            f"Labels are text or whole numbers, but {what} holds {column.type} values such as "
+            f"{column.drop_null()[0].as_py()!r}. Convert them to text first."
+        )
+    return pa.nulls(len(column), TEXT) if unfit else column.cast(TEXT)
+
+
+def in_one_piece(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The column as one contiguous array."""
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def _cell(value: Any) -> str | None:
+    if isinstance(value, str | int | np.integer):
+        return str(value)
+    return to_labels([value], "a column")[0].as_py() if np.isscalar(value) else _missing(value)
+
+
+def _missing(value: Any) -> None:
+    if value is not None and type(value).__name__ not in ("NAType", "NaTType"):
+        raise ValueError(f"Labels are text or whole numbers, not {value!r:.80}.")

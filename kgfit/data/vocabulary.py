@@ -1,0 +1,221 @@
+"""The two-way map between labels and ids."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgfit.data.labels import TEXT, in_one_piece, to_labels
+from kgfit.data.lookup import AMBIGUOUS, MISSING, Lookup
+
+# Ids are 32-bit, and models number the inverse of a relation after all the relations.
+MOST_LABELS = {"entity": 2**31 - 1, "relation": 2**30 - 1}
+
+
+class Vocabulary:
+    """The labels of a graph's entities, or of its relations. An id is a label's position.
+
+    It is immutable. Two vocabularies are equal when their ids mean the same, that is when they
+    hold the same labels in the same order, whatever their names and types.
+
+    Args:
+        labels: Distinct strings.
+        kind: `"entity"` or `"relation"`.
+        names: A display name or None for each label.
+        types: A type or None for each label.
+
+    Example:
+        >>> Vocabulary(["Q45", "Q29"], names=["Portugal", "Spain"]).ids(["Spain", "Q45"]).tolist()
+        [1, 0]
+    """
+
+    def __init__(
+        self, labels: Any, kind: str = "entity", names: Any = None, types: Any = None
+    ) -> None:
+        self.kind = kind
+        self._size = len(labels)
+        if self._size > MOST_LABELS[kind]:
+            raise ValueError(
+                f"Ids are 32-bit, so a graph holds at most {MOST_LABELS[kind]:,} {kind} labels; "
+                f"got {self._size:,}."
+            )
+        numbered = isinstance(labels, range) and labels == range(self._size)
+        self._labels = None if numbered else self._column(labels, "labels")
+        self._names, self._types = self._column(names, "names"), self._column(types, "types")
+        self._by_label, self._by_name = Lookup(self._labels), Lookup(self._names)
+
+    @classmethod
+    def numbered(cls, n: int, kind: str = "entity") -> Vocabulary:
+        """The labels "0" to "n - 1", in constant memory."""
+        if isinstance(n, bool) or not isinstance(n, int | np.integer) or n < 1:
+            raise ValueError(f"The {kind} count must be a positive whole number; got {n!r}.")
+        return cls(range(min(n, 2**62)), kind)
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether it has only ids, and no labels of its own."""
+        return self._labels is None
+
+    @property
+    def labels(self) -> pa.Array:
+        """The label of each id."""
+        return pa.array(np.arange(self._size)).cast(TEXT) if self._labels is None else self._labels
+
+    @property
+    def names(self) -> pa.Array | None:
+        """The display name of each id, null where it has none; None if none has."""
+        return self._names
+
+    @property
+    def types(self) -> pa.Array | None:
+        """The type of each id, null where it has none; None if none has."""
+        return self._types
+
+    def ids(self, labels: Any) -> np.ndarray:
+        """The int32 id of each label or display name. A label wins over an equal name."""
+        queries = _queries(labels)
+        ids = self._resolve(queries)
+        if (ids < 0).any():
+            raise ValueError(self._complaint(queries, ids))
+        return ids
+
+    def find(self, labels: Any) -> np.ndarray:
+        """The id of each label, or -1. Display names are not consulted."""
+        queries = _queries(labels)
+        if not self.is_numbered:
+            return self._by_label.find(queries)
+        digits = pc.match_substring_regex(queries, r"^(0|[1-9][0-9]{0,9})$")
+        numbers = pc.if_else(digits, queries, str(MISSING)).cast(pa.int64()).to_numpy()
+        return np.where(numbers < self._size, numbers, MISSING).astype(np.int32)
+
+    def checked(self, ids: Any) -> np.ndarray:
+        """The ids as an array, if they are whole numbers within range."""
+        ids = np.asarray(ids)
+        if not ids.size:
+            return ids.astype(np.int32)
+        if ids.dtype.kind not in "iu":
+            raise ValueError(f"Ids must be integers; got {self.kind} ids of type {ids.dtype}.")
+        for extreme in (ids.min(), ids.max()):
+            if not 0 <= extreme < self._size:
+                raise ValueError(
+                    f"The {self.kind} id {extreme} is out of range: ids run from 0 to "
+                    f"{self._size - 1}."
+                )
+        return ids
+
+    def take(self, ids: Any) -> list[str]:
+        """The labels of the ids, as a flat list."""
+        return self.labels_of(ids).to_pylist()
+
+    def labels_of(self, ids: Any) -> pa.Array:
+        """The labels of the ids, as an Arrow array."""
+        positions = pa.array(self.checked(ids).ravel())
+        return positions.cast(TEXT) if self._labels is None else self._labels.take(positions)
+
+    def display(self, ids: Any) -> list[str]:
+        """The names of the ids where they have one, and otherwise their labels."""
+        labels = self.labels_of(ids)
+        if self._names is not None and len(labels):
+            labels = pc.coalesce(self._names.take(np.ravel(ids)), labels)
+        return labels.to_pylist()
+
+    def of_type(self, type: str) -> np.ndarray:
+        """The ids that have this type."""
+        if self._types is None:
+            raise ValueError(f"No {self.kind} has a type. Attach types with `with_names`.")
+        ids = _positions(self._types, type)
+        if not len(ids):
+            known = ", ".join(map(repr, self._types.drop_null().unique()[:20].to_pylist()))
+            raise ValueError(f"Unknown type {type!r}. The types include {known}.")
+        return ids
+
+    def described(self, names: Any, types: Any) -> Vocabulary:
+        """The same labels with these names and types."""
+        labels = range(self._size) if self._labels is None else self._labels
+        return Vocabulary(labels, self.kind, names, types)
+
+    def extended(self, labels: Any) -> Vocabulary:
+        """This vocabulary, followed by those of the labels that it cannot look up."""
+        queries = _queries(labels).unique()
+        new = queries.filter(self._resolve(queries) == MISSING)
+        if not len(new):
+            return self
+        names, types = (
+            None if column is None else pa.concat_arrays([column, pa.nulls(len(new), TEXT)])
+            for column in (self._names, self._types)
+        )
+        return Vocabulary(pa.concat_arrays([self.labels, new]), self.kind, names, types)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[str]:
+        for start in range(0, self._size, 65_536):
+            yield from self.take(np.arange(start, min(start + 65_536, self._size)))
+
+    def __contains__(self, label: object) -> bool:
+        return isinstance(label, str) and bool(self._resolve(_queries(label))[0] != MISSING)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Vocabulary):
+            return NotImplemented
+        return len(self) == len(other) and (
+            self._labels is other._labels or self.labels.equals(other.labels)
+        )
+
+    def __hash__(self) -> int:
+        return self._size
+
+    def __repr__(self) -> str:
+        first = [repr(label) for label in self.take(np.arange(min(3, self._size)))]
+        return f"Vocabulary({', '.join(first + ['...'] * (self._size > 3))}; {self._size:,} labels)"
+
+    def _column(self, values: Any, what: str) -> pa.Array | None:
+        if values is None:
+            return None
+        column = in_one_piece(to_labels(values, what))
+        if len(column) != self._size:
+            raise ValueError(f"Got {len(column):,} {what} for {self._size:,} labels.")
+        return column if what == "labels" or column.null_count < len(column) else None
+
+    def _resolve(self, queries: pa.Array) -> np.ndarray:
+        ids = self.find(queries)
+        if self._names is not None and (unknown := ids == MISSING).any():
+            ids[unknown] = self._by_name.find(queries.filter(unknown))
+        return ids
+
+    def _complaint(self, queries: pa.Array, ids: np.ndarray) -> str:
+        first = int(np.argmax(ids < 0))
+        query = queries[first].as_py()
+        if ids[first] == AMBIGUOUS:
+            owners = _positions(self._names, query)
+            listed = ", ".join(map(repr, self.take(owners[:20]))) + ", ..." * (len(owners) > 20)
+            return f"The name {query!r} is ambiguous. Use one of its {len(owners)} ids: {listed}."
+        message = f"Unknown {self.kind} {query!r}"
+        if others := len(queries.filter(ids == MISSING).unique()) - 1:
+            message += f" (and {others:,} more)"
+        near = [] if self.is_numbered else self._by_label.similar(query)
+        near += [] if self._names is None else self._by_name.similar(query)
+        if near:
+            return f"{message}. Did you mean {' or '.join(map(repr, near[:3]))}?"
+        if self.is_numbered:
+            return f"{message}. This graph has no labels, only the ids 0 to {self._size - 1}."
+        if query.isdigit():
+            return f"{message}. To give ids instead of labels, pass an integer array."
+        return f"{message}."
+
+
+def _queries(labels: Any) -> pa.Array:
+    one = isinstance(labels, str | int | np.integer)
+    queries = in_one_piece(to_labels([labels] if one else labels, "the query"))
+    if queries.null_count:
+        raise ValueError("A label is missing: got None or NaN in its place.")
+    return queries
+
+
+def _positions(column: pa.Array, value: str) -> np.ndarray:
+    return pc.indices_nonzero(pc.equal(column, str(value))).to_numpy().astype(np.int32)
