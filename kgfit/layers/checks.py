@@ -1,19 +1,11 @@
-"""Checks of what users hand to the layers."""
+"""Checks of the tensors that users hand to the layers."""
 
-from numbers import Integral
 from typing import Any
 
 import keras
 import numpy as np
 
 from kgfit.backend import Tensor, is_concrete
-
-
-def check_counts(**counts: Any) -> None:
-    """Refuse any of the named values that is not a positive integer."""
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
-            raise ValueError(f"{name} must be a positive integer, but it is {count!r}.")
 
 
 def on_host(values: Any) -> np.ndarray:

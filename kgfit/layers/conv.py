@@ -6,9 +6,9 @@ import keras
 from keras import initializers, ops
 
 from kgfit.backend import Tensor
-from kgfit.layers.checks import check_counts, check_shape
-from kgfit.layers.messages import pass_messages
-from kgfit.layers.plan import graph_arguments, plan_for
+from kgfit.checks import one_of, whole
+from kgfit.layers.checks import check_shape
+from kgfit.layers.messages import graph_arguments, pass_messages, plan_for
 from kgfit.layers.seeded import SeededLayer
 
 
@@ -26,7 +26,7 @@ class RGCNConv(SeededLayer):
         num_relations: The number of edge types.
         num_bases: If given, each `W[r]` is a learned mix of this many shared matrices.
         num_blocks: If given, each `W[r]` is block-diagonal, with this many blocks.
-        aggr: `"mean"` or `"sum"`.
+        aggr: `"mean"` or `"sum"`, which may also be spelled `"add"`.
         root_weight: Whether to add `x[i] @ root`.
         bias: Whether to add `bias`.
         weight_initializer: For each matrix or block in `weight`.
@@ -66,19 +66,17 @@ class RGCNConv(SeededLayer):
         **kwargs: Any,
     ) -> None:
         super().__init__(seed, **kwargs)
-        check_counts(
-            in_channels=in_channels, out_channels=out_channels, num_relations=num_relations
-        )
-        if aggr not in ("mean", "sum", "add"):
-            raise ValueError(f"aggr must be 'mean' or 'sum', but it is {aggr!r}.")
-        self.in_channels, self.out_channels = int(in_channels), int(out_channels)
-        self.num_relations, self.aggr = int(num_relations), aggr
-        self.num_bases, self.num_blocks = num_bases, num_blocks
+        self.in_channels = whole("in_channels", in_channels)
+        self.out_channels = whole("out_channels", out_channels)
+        self.num_relations = whole("num_relations", num_relations)
+        self.num_bases = None if num_bases is None else whole("num_bases", num_bases)
+        self.num_blocks = None if num_blocks is None else whole("num_blocks", num_blocks)
+        self.aggr = one_of("aggr", aggr, ("mean", "sum", "add"))
         self.weight_initializer = initializers.get(weight_initializer)
         self.root_initializer = initializers.get(root_initializer)
 
         def add(name: str, *shape: Any) -> keras.Variable:
-            return self.add_weight(shape=shape, initializer="zeros", name=name)
+            return self.add_weight(shape=tuple(map(int, shape)), initializer="zeros", name=name)
 
         self.weight = add("weight", *self._weight_shape())
         self.comp = add("comp", num_relations, num_bases) if num_bases else None
@@ -94,11 +92,8 @@ class RGCNConv(SeededLayer):
                 f"Choose one decomposition, not num_bases={bases} and num_blocks={blocks}. "
                 "For bases, pass num_blocks=None."
             )
-        if bases is not None:
-            check_counts(num_bases=bases)
         if blocks is None:
             return bases or self.num_relations, self.in_channels, self.out_channels
-        check_counts(num_blocks=blocks)
         if self.in_channels % blocks or self.out_channels % blocks:
             raise ValueError(
                 f"num_blocks={blocks} must divide the channels, {self.in_channels} in and "
@@ -128,9 +123,7 @@ class RGCNConv(SeededLayer):
     def call(
         self, x: Tensor, edge_index: Any, edge_type: Tensor = None, edge_mask: Tensor = None
     ) -> Tensor:
-        plan = edge_index
-        if edge_type is not None:
-            plan = plan_for(edge_index, edge_type, ops.shape(x)[0], self.num_relations)
+        plan = plan_for(edge_index, edge_type, ops.shape(x)[0], self.num_relations)
         out = pass_messages(x, self._relation_blocks(), plan, edge_mask, self.aggr == "mean")
         if self.root is not None:
             out = out + ops.matmul(x, self.root)

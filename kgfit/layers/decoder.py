@@ -6,7 +6,8 @@ import keras
 from keras import initializers, ops
 
 from kgfit.backend import Tensor
-from kgfit.layers.checks import check_counts, check_ids, check_shape
+from kgfit.checks import whole
+from kgfit.layers.checks import check_ids, check_shape
 from kgfit.layers.seeded import SeededLayer
 from kgfit.scoring import distmult_query, dot
 
@@ -41,8 +42,8 @@ class DistMultDecoder(SeededLayer):
         **kwargs: Any,
     ) -> None:
         super().__init__(seed, **kwargs)
-        check_counts(num_relations=num_relations, hidden_channels=hidden_channels)
-        self.num_relations, self.hidden_channels = int(num_relations), int(hidden_channels)
+        self.num_relations = whole("num_relations", num_relations)
+        self.hidden_channels = whole("hidden_channels", hidden_channels)
         self.embeddings_initializer = initializers.get(embeddings_initializer)
         self.rel_emb = self._table(self.num_relations, self.hidden_channels, "rel_emb")
         self.reset_parameters()

@@ -6,9 +6,9 @@ import keras
 from keras import activations, initializers, ops
 
 from kgfit.backend import Tensor
-from kgfit.layers.checks import check_counts
+from kgfit.checks import real, whole
 from kgfit.layers.conv import RGCNConv
-from kgfit.layers.plan import graph_arguments, plan_for
+from kgfit.layers.messages import graph_arguments, plan_for
 from kgfit.layers.seeded import SeededLayer
 
 # Far apart, so that the layers of one step never meet those of a step with a nearby seed.
@@ -64,11 +64,11 @@ class RGCNEncoder(SeededLayer):
         **kwargs: Any,
     ) -> None:
         super().__init__(seed, **kwargs)
-        check_counts(num_nodes=num_nodes, hidden_channels=hidden_channels, num_layers=num_layers)
-        if not 0 <= dropout < 1:
-            raise ValueError(f"dropout must be at least 0 and below 1, but it is {dropout!r}.")
-        self.num_nodes, self.hidden_channels = int(num_nodes), int(hidden_channels)
-        self.activation, self.dropout = activations.get(activation), dropout
+        self.num_nodes = whole("num_nodes", num_nodes)
+        self.hidden_channels = whole("hidden_channels", hidden_channels)
+        self.num_relations = whole("num_relations", num_relations)
+        self.activation = activations.get(activation)
+        self.dropout = real("dropout", dropout, below=1)
         self.embeddings_initializer = initializers.get(embeddings_initializer)
         self.node_emb = self._table(self.num_nodes, self.hidden_channels, "node_emb")
         self._draw(self.embeddings_initializer, self.node_emb.embeddings)
@@ -86,9 +86,8 @@ class RGCNEncoder(SeededLayer):
                 name=f"conv{index + 1}",
                 dtype=self.dtype_policy,
             )
-            for index in range(num_layers)
+            for index in range(whole("num_layers", num_layers))
         ]
-        self.num_relations = int(num_relations)
         self.seed_generator = keras.random.SeedGenerator(self._next_seed())
         self.built = True
 
@@ -109,9 +108,7 @@ class RGCNEncoder(SeededLayer):
         edge_mask: Tensor = None,
         seed: Tensor = None,
     ) -> Tensor:
-        plan = edge_index
-        if edge_type is not None:
-            plan = plan_for(edge_index, edge_type, self.num_nodes, self.num_relations)
+        plan = plan_for(edge_index, edge_type, self.num_nodes, self.num_relations)
         x = self.convs[0](self.node_emb.embeddings, plan, edge_mask=edge_mask)
         for index, conv in enumerate(self.convs[1:]):
             x = self.activation(x)

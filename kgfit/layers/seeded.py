@@ -8,6 +8,7 @@ from typing import Any
 import keras
 
 from kgfit.backend import Tensor
+from kgfit.checks import whole
 
 
 class SeededLayer(keras.layers.Layer):
@@ -15,7 +16,7 @@ class SeededLayer(keras.layers.Layer):
 
     def __init__(self, seed: int | None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.seed = None if seed is None else int(seed)
+        self.seed = None if seed is None else whole("seed", seed, least=0)
         # Python's generator is the one that `keras.utils.set_random_seed` fixes.
         self._random = random.Random(random.getrandbits(64) if seed is None else self.seed)
 
