@@ -21,7 +21,7 @@ class Facts:
     relation: pa.ChunkedArray
     tail: pa.ChunkedArray
     weights: np.ndarray | None = None
-    others: pa.Table | None = None
+    others: dict[str, Any] | None = None
     source: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 
 from kgfit.data import reading, splitting, storage, summary
 from kgfit.data.facts import Facts, index
@@ -78,6 +78,8 @@ class KnowledgeGraph:
     @classmethod
     def from_folder(cls, path: PathLike, **options: Any) -> KnowledgeGraph:
         """Reads a folder of train, valid and test files, or an OpenKE or LibKGE folder."""
+        if Path(path, storage.MANIFEST).exists() and Path(path, "entity.parquet").exists():
+            return cls.read(path)
         return cls.from_facts(reading.read_folder(path, **options))
 
     @classmethod
@@ -92,7 +94,7 @@ class KnowledgeGraph:
     def from_facts(cls, parts: Mapping[str, Facts]) -> KnowledgeGraph:
         """Indexes what the readers gave for each split."""
         if not len(parts.get("train", ())):
-            raise ValueError("A graph needs training facts, and got none.")
+            raise ValueError(summary.no_facts(parts["train"].source if "train" in parts else {}))
         entities, relations, ids = index(list(parts.values()))
         splits = {name: (rows, parts[name].weights) for name, rows in zip(parts, ids, strict=True)}
         record = {"sources": {name: part.source for name, part in parts.items() if part.source}}
@@ -138,7 +140,7 @@ class KnowledgeGraph:
             return facts if facts.graph is self else Triplets(self, self._own(facts), facts.weights)
         if (ids := reading.as_numbers(facts)) is not None:
             return Triplets(self, ids)
-        labelled = reading.read_facts(facts, **options)
+        labelled = reading.read_facts(facts, every_row=True, **options)
         return Triplets(self, labelled.ids(self.entities, self.relations), labelled.weights)
 
     def split(
@@ -245,7 +247,7 @@ class KnowledgeGraph:
             mapped[:, columns] = own.ids(other.labels_of(used))[positions]
         return read_only(mapped)
 
-    def _cleaned(self, others: pa.Table | None = None) -> KnowledgeGraph:
+    def _cleaned(self, others: dict[str, Any] | None = None) -> KnowledgeGraph:
         """Each fact once, and in the first of train, test and valid that has it."""
         kept: dict[str, Triplets] = {}
         duplicates, overlap, columns = self._record.get("duplicates", 0), {}, None

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgfit.data.keys import first_equal, pair_keys
+from kgfit.data.reading.table import Table
 from kgfit.data.reading.values import SPLIT_WORDS, to_order
 from kgfit.data.triplets import Triplets
 
@@ -23,7 +24,7 @@ Split = tuple[dict[str, np.ndarray], dict[str, Any]]
 class OtherColumns:
     """The columns that a source had beside the facts, and the training fact of each row."""
 
-    table: pa.Table
+    columns: dict[str, Any]
     fact_of_row: np.ndarray
 
 
@@ -74,11 +75,11 @@ def by_column(
             f"There is no column {name!r} to split by: only a graph fresh from one file or table "
             "with more than three columns has any."
         )
-    names = others.table.column_names
-    matches = [at for at, other in enumerate(names) if other.lower() == str(name).lower()]
+    names = list(others.columns)
+    matches = [other for other in names if other.lower() == str(name).lower()]
     if not matches:
         raise ValueError(f"There is no column {name!r} to split by. Choose from {names}.")
-    column = others.table.column(matches[0])
+    column = Table([others.columns[matches[0]]]).values(0)
     allowed = _allowed(np.asarray(pool), chosen)
     marks = _marks(column)
     values = to_order(column, name) if marks is None else marks

@@ -34,7 +34,7 @@ def summarize(graph: KnowledgeGraph, record: dict[str, Any]) -> dict[str, Any]:
         "overlap_removed": record.get("overlap", {}),
         "split": record.get("split"),
         "held_out": {name: _held_out(graph, name) for name in ("valid", "test") if splits[name]},
-        "notes": _order_note(graph, sources.get("train", {})),
+        "notes": _doubts(graph, sources.get("train", {})),
     }
 
 
@@ -71,6 +71,14 @@ def describe(summary: dict[str, Any]) -> str:
     return "\n  ".join(lines + summary["notes"])
 
 
+def no_facts(source: dict[str, Any]) -> str:
+    """Why a source gave no graph."""
+    message = f"{source.get('name', 'The training data')} holds no facts"
+    if literals := source.get("literals"):
+        return f"{message} between entities: {_count(literals, 'literal')} left out."
+    return f"{message}."
+
+
 def _held_out(graph: KnowledgeGraph, name: str) -> dict[str, Any]:
     train, facts = np.asarray(graph.train), np.asarray(getattr(graph, name))
     absent = ~np.isin(facts[:, ::2], train[:, ::2])
@@ -82,13 +90,24 @@ def _held_out(graph: KnowledgeGraph, name: str) -> dict[str, Any]:
     }
 
 
-def _order_note(graph: KnowledgeGraph, source: dict[str, Any]) -> list[str]:
-    """Relations are few: say so if a column taken for entities looks more like them."""
-    if not source.get("order_assumed"):
+def _doubts(graph: KnowledgeGraph, source: dict[str, Any]) -> list[str]:
+    """Where no header told the roles, whatever suggests that they were misread."""
+    if not source.get("order_assumed") or not len(graph.train):
         return []
-    distinct = [np.count_nonzero(np.bincount(column)) for column in np.asarray(graph.train).T]
+    train = np.asarray(graph.train)
+    uses = [np.bincount(column) for column in train.T]
+    notes = _order_note([np.count_nonzero(counts) for counts in uses])
+    alone = uses[1][train[0, 1]] == 1 and np.isin(train[:, ::2], train[0, ::2]).sum() == 2
+    if alone and not source.get("header", True) and len(train) > 5 * graph.num_relations:
+        row = graph.train[:1].labels()[0]
+        notes.append(f"The row {row} shares no label with any other. If a header: header=True.")
+    return notes
+
+
+def _order_note(distinct: list[Any]) -> list[str]:
+    """Relations are few: say so if a column taken for entities looks more like them."""
     fewest = int(np.argmin(distinct))
-    if 2 * distinct[fewest] >= distinct[1]:
+    if 2 * distinct[fewest] > distinct[1] or distinct[1] < 3:
         return []
     head, tail = (at for at in range(3) if at != fewest)
     return [
