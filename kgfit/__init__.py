@@ -12,7 +12,16 @@ __version__ = "0.1.0"
 choose_backend()
 
 # Names load on first use: importing Keras takes seconds, and reading a graph does not need it.
-_MODULES = ("callbacks", "datasets", "layers", "models", "sampling", "tuning")
+_MODULES = (
+    "callbacks",
+    "datasets",
+    "layers",
+    "models",
+    "regularizers",
+    "sampling",
+    "scoring",
+    "tuning",
+)
 _HOMES = {
     "KnowledgeGraph": "kgfit.data.graph",
     "Triplets": "kgfit.data.graph",
@@ -23,12 +32,13 @@ _HOMES = {
     "RotatE": "kgfit.models",
     "DistMult": "kgfit.models",
     "ComplEx": "kgfit.models",
+    "RGCN": "kgfit.models",
     "load": "kgfit.models",
     "Recipe": "kgfit.training.recipe",
     "gradient_step": "kgfit.backend",
     "no_grad": "kgfit.backend",
 }
-__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:

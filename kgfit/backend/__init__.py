@@ -3,8 +3,9 @@
 Each backend's module defines the same names:
 
 - `value_and_grad(function, variables)`: the value of `function()` and its gradients.
+- `take_rows(table, ids)`: `table[ids]`, for ids known to be in range.
+- `sum_rows(rows, ids, size)`: a table of `size` rows, each the sum of the `rows` with its id.
 - `write_rows(variable, ids, rows, source)`: `variable[ids] = rows[source]`, in place.
-- `hide(scores, rows, columns)`: `scores[rows, columns] = -inf`.
 - `compiled(function, variables)`: a fast, gradient-free `function`, which may read `variables`.
 - `version(variables)`: a value that stays equal only while the variables are unchanged.
 - `is_concrete(tensor)`: whether the host can read the tensor now.
@@ -12,11 +13,15 @@ Each backend's module defines the same names:
 - `Steps`: a base class that turns one `_train_on(data)` into the backend's `train_step`.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, TypeAlias
 
 import keras
+import numpy as np
+
+from kgfit.checks import NonFiniteError
 
 Tensor: TypeAlias = Any
 
@@ -27,13 +32,27 @@ if NAME not in ("jax", "torch", "tensorflow"):
 _native = import_module(f"kgfit.backend.on_{NAME}")
 
 value_and_grad = _native.value_and_grad
+take_rows = _native.take_rows
+sum_rows = _native.sum_rows
 write_rows = _native.write_rows
-hide = _native.hide
 compiled = _native.compiled
 version = _native.version
 is_concrete = _native.is_concrete
 no_grad = _native.no_grad
 Steps: Any = _native.Steps
+
+
+def to_numpy(tensor: Tensor) -> np.ndarray:
+    """A tensor of any backend, on the host."""
+    return keras.ops.convert_to_numpy(tensor)
+
+
+def host_buffer(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An empty array on a 64-byte boundary, which a backend on the CPU reads without a copy."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def gradient_step(
@@ -52,8 +71,8 @@ def gradient_step(
         lambda: optimizer.scale_loss(keras.ops.mean(loss_fn())), variables
     )
     value = float(loss) / float(optimizer.scale_loss(1.0))
-    if value != value:
-        raise FloatingPointError("The loss is NaN, so no step was taken. Lower the learning rate.")
+    if not math.isfinite(value):
+        raise NonFiniteError(f"The loss is {value}, so no step was taken. Lower the learning rate.")
     with no_grad():
         optimizer.apply(gradients, variables)
     return value

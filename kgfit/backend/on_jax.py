@@ -10,13 +10,14 @@ import keras
 import numpy as np
 
 no_grad = contextlib.nullcontext
+_IN_RANGE: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 class _Scope(keras.StatelessScope):
     """A stateless scope that sees its parent's values and remembers which variables it assigned."""
 
     def __init__(self, values: Iterable[tuple[keras.Variable, Any]]) -> None:
-        super().__init__(list(values), initialize_variables=False)
+        super().__init__(list(values), collect_losses=True, initialize_variables=False)
         self.assigned: dict[int, keras.Variable] = {}
 
     def add_update(self, update: tuple[keras.Variable, Any]) -> None:
@@ -50,14 +51,18 @@ def value_and_grad(
     return value, gradients
 
 
+def take_rows(table: Any, ids: Any) -> Any:
+    return keras.ops.convert_to_tensor(table).at[ids].get(**_IN_RANGE)
+
+
+def sum_rows(rows: Any, ids: Any, size: int) -> Any:
+    return jax.numpy.zeros((size, *rows.shape[1:]), rows.dtype).at[ids].add(rows, **_IN_RANGE)
+
+
 def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> None:
     # Dropping the repeats is cheaper than copying them and writing them again.
     targets = jax.numpy.where(source == jax.numpy.arange(len(ids)), ids, variable.shape[0])
     variable.assign(variable.value.at[targets].set(rows, mode="drop", wrap_negative_indices=False))
-
-
-def hide(scores: Any, rows: Any, columns: Any) -> Any:
-    return scores.at[rows, columns].set(-np.inf, wrap_negative_indices=False)
 
 
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:

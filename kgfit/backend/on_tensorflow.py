@@ -22,13 +22,16 @@ def value_and_grad(
     return value, [tf.convert_to_tensor(gradient) for gradient in gradients]
 
 
+def take_rows(table: Any, ids: Any) -> Any:
+    return tf.gather(table.value if isinstance(table, keras.Variable) else table, ids)
+
+
+def sum_rows(rows: Any, ids: Any, size: int) -> Any:
+    return tf.math.unsorted_segment_sum(rows, ids, size)
+
+
 def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> None:
     variable.value.scatter_update(tf.IndexedSlices(tf.gather(rows, source), ids))
-
-
-def hide(scores: Any, rows: Any, columns: Any) -> Any:
-    lowest = tf.fill(tf.shape(rows), -float("inf"))
-    return tf.tensor_scatter_nd_update(scores, tf.stack([rows, columns], axis=1), lowest)
 
 
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:

@@ -18,13 +18,16 @@ def value_and_grad(
     return value.detach(), list(torch.autograd.grad(value, values, materialize_grads=True))
 
 
+def take_rows(table: Any, ids: Any) -> Any:
+    return keras.ops.convert_to_tensor(table).index_select(0, ids)
+
+
+def sum_rows(rows: Any, ids: Any, size: int) -> Any:
+    return rows.new_zeros((size, *rows.shape[1:])).index_add_(0, ids, rows)
+
+
 def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> None:
     variable.value.index_copy_(0, ids.long(), rows.index_select(0, source))
-
-
-def hide(scores: Any, rows: Any, columns: Any) -> Any:
-    scores[rows, columns] = -torch.inf
-    return scores
 
 
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:

@@ -1,0 +1,67 @@
+"""Keras callbacks for knowledge graph models."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from kgfit import checks
+from kgfit.ranking.ranks import HITS, SIDES, metric_names
+
+__all__ = ["RankingMetrics"]
+
+
+class RankingMetrics(keras.callbacks.Callback):
+    """Ranks held-out facts after an epoch, and logs `val_mrr`, `val_mean_rank`, `val_hits_at_k`.
+
+    `fit` runs it before the other callbacks, wherever it stands in the list.
+
+    Args:
+        triplets: Anything that `evaluate` takes.
+        every: Rank after every so many epochs, and after the last; or after the listed epochs.
+        sample: Rank only this many of the facts, the same ones each time.
+        prefix: What the names in the logs start with.
+        hits: The k of each Hits@k.
+        side, filtered, candidates: As in `evaluate`.
+    """
+
+    def __init__(
+        self,
+        triplets: Any,
+        every: int | Sequence[int] = 1,
+        sample: int | None = None,
+        prefix: str = "val_",
+        hits: Sequence[int] = HITS,
+        *,
+        side: str = "both",
+        filtered: bool = True,
+        candidates: Any = None,
+    ) -> None:
+        super().__init__()
+        self.triplets, self.hits = triplets, tuple(hits)
+        self.every = every if isinstance(every, Sequence) else checks.whole("every", every)
+        self.sample = None if sample is None else checks.whole("sample", sample)
+        self.names = [prefix + name for name in metric_names(hits)]
+        self._options = {
+            "side": checks.one_of("side", side, SIDES),
+            "filtered": filtered,
+            "candidates": candidates,
+        }
+
+    def is_due(self, epoch: int) -> bool:
+        """Whether the metrics are logged after this epoch, counted from 0."""
+        if isinstance(self.every, Sequence):
+            return epoch + 1 in self.every
+        return (epoch + 1) % self.every == 0 or epoch + 1 == self.params.get("epochs")
+
+    def on_train_begin(self, logs: dict | None = None) -> None:
+        self._ranking = self.model.ranking(self.triplets, **self._options)
+        if self.sample is not None:
+            rows = np.random.default_rng(0).permutation(len(self._ranking.facts))[: self.sample]
+            self._ranking = self._ranking._replace(facts=self._ranking.facts[np.sort(rows)])
+
+    def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
+        if logs is not None and self.is_due(epoch):
+            metrics = self._ranking.by(self.model.scorer()).metrics(self.hits)
+            logs.update(zip(self.names, metrics.values(), strict=True))

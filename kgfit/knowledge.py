@@ -1,0 +1,159 @@
+"""The facts that a model knows, indexed by query."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from kgfit.data.graph import KnowledgeGraph, Triplets
+
+
+class FactIndex:
+    """A set of facts, from which the known answers of any query are read in one slice.
+
+    A query is (anchor, relation); its relation is `r + num_relations` where it asks for a head.
+    """
+
+    def __init__(self, facts: np.ndarray, num_nodes: int, num_relations: int) -> None:
+        if 2 * num_relations * num_nodes**2 >= 2**63:
+            raise ValueError(
+                f"A graph may have entities² × relations up to 4.6e18, but this one has "
+                f"{num_nodes:,} entities and {num_relations:,} relations."
+            )
+        self.num_nodes, self.num_relations = num_nodes, num_relations
+        head, relation, tail = facts.T
+        self._forward = _distinct(self._key(head, relation, tail))
+
+    def __len__(self) -> int:
+        return len(self._forward)
+
+    @property
+    def facts(self) -> np.ndarray:
+        """The distinct facts `(n, 3)`, sorted."""
+        facts = np.empty((len(self), 3), np.int32)
+        query, facts[:, 2] = np.divmod(self._forward, self.num_nodes)
+        facts[:, 0], facts[:, 1] = np.divmod(query, 2 * self.num_relations)
+        return facts
+
+    def numbers(self, facts: np.ndarray) -> np.ndarray:
+        """Where each of `facts` stands in `self.facts`, if it is there."""
+        return np.searchsorted(self._forward, self._key(*facts.T))
+
+    def contains(self, facts: np.ndarray) -> np.ndarray:
+        """Whether each of `facts` is in the set."""
+        if not len(self):
+            return np.zeros(len(facts), bool)
+        return self._forward.take(self.numbers(facts), mode="clip") == self._key(*facts.T)
+
+    def union(self, facts: np.ndarray) -> FactIndex:
+        """This set with `facts` added: the same object if it has them all."""
+        new = facts[~self.contains(facts)] if len(self) else facts
+        if not len(new):
+            return self
+        return FactIndex(np.concatenate([self.facts, new]), self.num_nodes, self.num_relations)
+
+    def answers(
+        self, anchors: np.ndarray, relations: np.ndarray, start: int = 0, stop: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs (position of a query, a known answer), for answers from `start` to `stop - 1`."""
+        keys, base = self._both_ways, self._key(anchors, relations, 0)
+        first = np.searchsorted(keys, base + start)
+        counts = np.searchsorted(keys, base + (self.num_nodes if stop is None else stop)) - first
+        queries = np.repeat(np.arange(len(base)), counts)
+        positions = np.arange(len(queries)) + np.repeat(first + counts - np.cumsum(counts), counts)
+        return queries, keys[positions] - np.repeat(base, counts)
+
+    @cached_property
+    def _both_ways(self) -> np.ndarray:
+        head, relation, tail = self.facts.T
+        keys = np.concatenate([self._forward, self._key(tail, relation + self.num_relations, head)])
+        keys.sort()
+        return keys
+
+    def _key(
+        self, anchor: np.ndarray, relation: np.ndarray, answer: np.ndarray | int
+    ) -> np.ndarray:
+        return (
+            anchor.astype(np.int64) * (2 * self.num_relations) + relation
+        ) * self.num_nodes + answer
+
+
+def _distinct(keys: np.ndarray) -> np.ndarray:
+    keys.sort()
+    return keys[np.concatenate([[True], keys[1:] != keys[:-1]])] if len(keys) else keys
+
+
+class Knowledge:
+    """A model's graph and the facts that it was fitted on. It is immutable.
+
+    Args:
+        fitted: Every fact passed to `fit` so far, or `None` before the first.
+    """
+
+    def __init__(self, graph: KnowledgeGraph, fitted: FactIndex | None = None) -> None:
+        self.graph, self.fitted = graph, fitted
+
+    def index(self, *parts: np.ndarray | Triplets) -> FactIndex:
+        """The facts of this graph's vocabularies in `parts`, indexed."""
+        facts = np.concatenate([np.empty((0, 3), np.int32), *map(np.asarray, parts)])
+        return FactIndex(facts, self.graph.num_nodes, self.graph.num_relations)
+
+    @cached_property
+    def training(self) -> FactIndex:
+        """The facts fitted on; before any, the graph's `train`."""
+        return self.index(self.graph.train) if self.fitted is None else self.fitted
+
+    @cached_property
+    def known(self) -> FactIndex:
+        """The training facts and all the graph's splits."""
+        graph = self.graph
+        return self.index(self.training.facts, graph.train, graph.valid, graph.test)
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """How many training facts each entity is in."""
+        head, _, tail = self.training.facts.T
+        size = self.graph.num_nodes
+        return np.bincount(head, minlength=size) + np.bincount(tail, minlength=size)
+
+    def after_fitting(self, facts: np.ndarray) -> Knowledge:
+        """What is known once `facts` are trained on: the same object if nothing changes."""
+        fitted = self.index(facts) if self.fitted is None else self.fitted.union(facts)
+        return self if fitted is self.fitted else Knowledge(self.graph, fitted)
+
+    def known_with(self, facts: Triplets, source: KnowledgeGraph) -> FactIndex:
+        """`known`, with `facts` and whatever their `source` graph says of our entities."""
+        known = self.known.union(np.asarray(facts))
+        if source is self.graph:
+            return known
+        theirs = np.concatenate([source.train, source.valid, source.test])
+        for own, other, columns in (
+            (self.graph.entities, source.entities, [0, 2]),
+            (self.graph.relations, source.relations, [1]),
+        ):
+            if not (own == other or (own.is_numbered and len(own) == len(other))):
+                theirs[:, columns] = own.find(other.labels)[theirs[:, columns]]
+        return known.union(theirs[(theirs >= 0).all(axis=1)])
+
+    def write(self, folder: Path) -> None:
+        self.graph.write(folder / "graph")
+        if self.fitted is not None:
+            # Usually the graph's `train`, so store the difference.
+            train = self.index(self.graph.train)
+            facts, given = self.fitted.facts, train.facts
+            np.save(folder / "fitted_also.npy", facts[~train.contains(facts)])
+            np.save(folder / "fitted_not.npy", given[~self.fitted.contains(given)])
+
+    @classmethod
+    def read(cls, folder: Path) -> Knowledge:
+        knowledge = cls(KnowledgeGraph.read(folder / "graph"))
+        if not (folder / "fitted_also.npy").exists():
+            return knowledge
+        graph = knowledge.graph
+        also, left_out = (
+            graph.encode(np.load(folder / f"fitted_{name}.npy")) for name in ("also", "not")
+        )
+        train = np.asarray(graph.train)
+        return cls(graph, knowledge.index(train[~knowledge.index(left_out).contains(train)], also))

@@ -1,0 +1,115 @@
+"""Models that score by a distance."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+from keras import ops
+
+from kgfit import checks, scoring
+from kgfit.backend import Tensor
+from kgfit.models.model import KGEModel
+from kgfit.training.recipe import Recipe
+
+
+class TransE(KGEModel):
+    """Relations as translations: `score = -‖head + relation - tail‖ₚ`.
+
+    The classic loss is margin ranking. From Bordes et al. 2013, "Translating Embeddings for
+    Modeling Multi-relational Data".
+
+    Args:
+        p_norm: The norm's `p`; `from_graph` takes 2.
+        normalize: Whether entities are scaled to a norm of one; `from_graph` turns it off.
+        The others are `KGEModel`'s.
+
+    >>> float(TransE(num_nodes=5, num_relations=2, hidden_channels=8)([0], [1], [2])[0]) < 0
+    True
+    """
+
+    graph_defaults: ClassVar = {"reciprocal": True, "p_norm": 2.0, "normalize": False}
+
+    def __init__(
+        self,
+        num_nodes: int,
+        num_relations: int,
+        hidden_channels: int,
+        margin: float | None = None,
+        p_norm: float = 1.0,
+        sparse: bool = False,
+        *,
+        normalize: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_nodes, num_relations, hidden_channels, sparse, margin=margin, **kwargs)
+        self.p_norm = p_norm if p_norm == math.inf else checks.real("p_norm", p_norm, least=1)
+        self.normalize = checks.flag("normalize", normalize)
+        self.similarity = scoring.distance(self.p_norm)
+
+    def query(self, head: Tensor, relation: Tensor) -> Tensor:
+        return head + relation
+
+    def inverse(self, relation: Tensor) -> Tensor:
+        return -relation
+
+    def node_vectors(self, rows: Tensor) -> Tensor:
+        return scoring.unit(rows, self.p_norm) if self.normalize else rows
+
+    def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
+        return uniform / self.hidden_channels
+
+    def default_recipe(self, loss: Any) -> Recipe:
+        recipe = super().default_recipe(loss)
+        if not self.normalize:
+            return recipe
+        return recipe.replace(
+            learning_rate=0.3 / self.hidden_channels ** (1 / self.p_norm),
+            scale=1.0 if loss == "margin" else 10.0,
+        )
+
+
+class RotatE(KGEModel):
+    """Relations as rotations of complex numbers: `score = margin - ‖head ∘ relation - tail‖`.
+
+    A relation's row holds its phases. The classic loss is BCE. From Sun et al. 2019, "RotatE:
+    Knowledge Graph Embedding by Relational Rotation in Complex Space".
+
+    Args:
+        p_norm: 2 for the Euclidean norm, or 1 for the paper's sum of moduli.
+        The others are `KGEModel`'s.
+
+    >>> tuple(RotatE(num_nodes=5, num_relations=2, hidden_channels=8).rel_emb.embeddings.shape)
+    (2, 8)
+    """
+
+    node_parts = 2
+    is_complex = True
+    classic_loss = "bce"
+
+    def __init__(
+        self,
+        num_nodes: int,
+        num_relations: int,
+        hidden_channels: int,
+        margin: float | None = None,
+        sparse: bool = False,
+        *,
+        p_norm: float = 2.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_nodes, num_relations, hidden_channels, sparse, margin=margin, **kwargs)
+        self.p_norm = checks.one_of("p_norm", p_norm, (1, 2))
+        self.similarity = scoring.euclidean if p_norm == 2 else scoring.modulus
+        self.score_offset = self.margin
+
+    def query(self, head: Tensor, relation: Tensor) -> Tensor:
+        return scoring.complex_product(head, relation)
+
+    def inverse(self, relation: Tensor) -> Tensor:
+        return scoring.conjugate(relation)
+
+    def relation_vectors(self, rows: Tensor) -> Tensor:
+        return ops.concatenate([ops.cos(rows), ops.sin(rows)], axis=-1)
+
+    def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
+        return uniform * np.float32(np.pi)

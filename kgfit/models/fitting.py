@@ -1,0 +1,161 @@
+"""`fit`: Keras's loop, around kgfit's step."""
+
+import math
+from typing import Any
+
+import keras
+import numpy as np
+
+from kgfit import backend, checks
+from kgfit.backend import Tensor
+from kgfit.callbacks import RankingMetrics
+from kgfit.data.dataset import TripletDataset, facts_of
+from kgfit.data.graph import Triplets
+from kgfit.data.loader import KGTripletLoader
+from kgfit.knowledge import Knowledge
+from kgfit.models.compiling import Compiling
+from kgfit.models.evaluating import refuse_targets
+from kgfit.models.supervision import Supervision, watches_batches
+from kgfit.training.step import Step
+
+# Steps to a call into the backend: enough to hide its cost, few enough for Ctrl-C to be quick.
+_MOST_STEPS = 32
+
+
+class Fitting(Compiling):
+    """The part of `KGEModel` that trains it."""
+
+    def fit(
+        self,
+        x: Any = None,
+        y: None = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
+        verbose: Any = "auto",
+        callbacks: Any = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        *,
+        sample_weight: Any = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        validation_freq: Any = 1,
+    ) -> keras.callbacks.History:
+        """Trains on facts. The arguments are Keras's.
+
+        Args:
+            x: A `TripletDataset`, a loader, `Triplets`, an `(n, 3)` id array or rows of labels.
+            batch_size, epochs: By default, chosen from the recipe and the number of facts.
+            validation_split: A share of `x` to hold out, as `KnowledgeGraph.split` does.
+            validation_data: Facts to rank after each epoch, as `RankingMetrics` does.
+            sample_weight: `(n,)`, how much each fact counts.
+        """
+        self._assert_compiled()
+        refuse_targets(y, batch_size)
+        checks.one_of("verbose", verbose, ("auto", 0, 1, 2))
+        knowledge, facts, options = self._training_input(x, sample_weight)
+        if checks.real("validation_split", validation_split, below=1) and validation_data is None:
+            alone = knowledge.graph.with_splits(train=facts, valid=facts[:0], test=facts[:0])
+            parts = alone.split(valid=validation_split, test=None, seed=self.seed)
+            facts, validation_data = parts.train, knowledge.graph.encode(parts.valid)
+        if batch_size is not None and options.setdefault("batch_size", batch_size) != batch_size:
+            raise ValueError("The dataset has another `batch_size`; give it in one place only.")
+        defaults = {"batch_size": self.recipe.batch_size, "shuffle": shuffle, "seed": self.seed}
+        dataset = TripletDataset(facts, **defaults | options)
+        if steps_per_epoch is not None:
+            dataset.steps_per_epoch = checks.whole("steps_per_epoch", steps_per_epoch)
+        epochs = self.recipe.epochs_for(len(facts)) if epochs is None else epochs
+        checks.whole("epochs", epochs, least=0)
+        checks.whole("initial_epoch", initial_epoch, least=0)
+
+        if isinstance(callbacks, keras.callbacks.CallbackList):
+            callbacks = callbacks.callbacks
+        callbacks = keras.tree.flatten(callbacks) if callbacks else []
+        if validation_data is not None:
+            callbacks.insert(0, RankingMetrics(validation_data, every=validation_freq))
+        supervision = Supervision(callbacks, dataset, model=self, verbose=verbose, epochs=epochs)
+        self._run(
+            dataset, knowledge, supervision, any(map(watches_batches, callbacks)), initial_epoch
+        )
+        return self.history
+
+    def train_on_batch(
+        self, x: Any, y: None = None, sample_weight: Any = None, return_dict: bool = False
+    ) -> Any:
+        """Takes one step on these facts, and returns their loss."""
+        size = len(self._training_input(x, sample_weight)[1])
+        logs = self.fit(facts_of(x), y, size or None, 1, 0, sample_weight=sample_weight).history
+        self.record.history.pop()
+        return {"loss": logs["loss"][0]} if return_dict else logs["loss"][0]
+
+    def _assert_compiled(self) -> None:
+        if not self.compiled:
+            raise ValueError("Call `model.compile()` before `fit`. It needs no arguments.")
+
+    def _training_input(self, x: Any, weights: Any) -> tuple[Knowledge, Triplets, dict[str, Any]]:
+        """What the model will know, the facts in its ids, and the batching that `x` asks for."""
+        options = {}
+        if isinstance(x, KGTripletLoader):
+            x = TripletDataset(x)
+        if isinstance(x, TripletDataset):
+            options, weights = dict(x.options), x.weights if weights is None else weights
+        given, knowledge = facts_of(x), self.knowledge
+        if isinstance(given, Triplets) and self.graph.entities.is_numbered:
+            sizes = given.graph.num_nodes, given.graph.num_relations
+            if sizes == (self.num_nodes, self.num_relations) and not len(self.graph.train):
+                knowledge = Knowledge(given.graph, knowledge.fitted)
+        facts = knowledge.graph.encode(given)
+        if weights is not None:
+            facts = Triplets(facts.graph, np.asarray(facts), weights)
+        return knowledge, facts, options
+
+    def _run(
+        self,
+        dataset: TripletDataset,
+        knowledge: Knowledge,
+        supervision: Supervision,
+        stepwise: bool,
+        initial_epoch: int,
+    ) -> None:
+        before, facts = self.knowledge, dataset.loader.triplets
+        knowledge = knowledge.after_fitting(facts)
+        if knowledge is not before:
+            self.know(knowledge)
+        if self.overrides("encode"):
+            dataset.numbers = knowledge.training.numbers(facts)
+        start = backend.to_numpy(self.optimizer.variables[0])
+        try:
+            self._prepare_step(dataset, stepwise)
+            with supervision.running():
+                super().fit(
+                    dataset,
+                    epochs=supervision.params["epochs"],
+                    callbacks=supervision,
+                    shuffle=False,
+                    initial_epoch=initial_epoch,
+                )
+        except Exception:
+            if start == backend.to_numpy(self.optimizer.variables[0]):
+                self.know(before)
+            raise
+        finally:
+            self._initial_epoch = None  # `BackupAndRestore` leaves it set for the next `fit`.
+
+    def _prepare_step(self, dataset: TripletDataset, stepwise: bool) -> None:
+        """Makes the step, unless the last one, already compiled, still fits."""
+        steps = self._execution["steps_per_execution"]
+        if steps == "auto":
+            is_compiled = backend.NAME != "torch" and not self.run_eagerly
+            most = _MOST_STEPS if is_compiled and not (stepwise or self.overrides("encode")) else 1
+            steps = math.ceil(len(dataset) / math.ceil(len(dataset) / most))
+        shape = dataset.batch_size, steps, [id(variable) for variable in self.trainable_variables]
+        if self._step is None or self._step.shape != shape:
+            self._step = Step(self, self.recipe, dataset.batch_size, self.knowledge.degrees)
+            self._step.shape = shape
+            self.steps_per_execution, self.train_function = steps, None
+
+    def _train_on(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        loss, weight = self._step(batch)
+        self._loss_tracker.update_state(loss, sample_weight=weight)
+        return {"loss": self._loss_tracker.result()}

@@ -1,0 +1,124 @@
+"""Saving and loading a model."""
+
+import inspect
+import os
+import zipfile
+from pathlib import Path
+from typing import Any, Self
+
+import keras
+from keras.saving import deserialize_keras_object, serialize_keras_object
+
+from kgfit import saving
+from kgfit.knowledge import Knowledge
+from kgfit.models.fitting import Fitting
+
+
+class Storing(Fitting):
+    """The part of `KGEModel` that makes one file of it. A subclass needs no `get_config`."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        is_ours = cls.__module__.startswith("kgfit.")
+        keras.saving.register_keras_serializable("kgfit" if is_ours else "Custom")(cls)
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        model = super().__new__(cls)
+        # Kept from Keras's tracking, which would copy the containers.
+        vars(model)["_arguments"] = _Arguments(cls, args, kwargs)
+        return model
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **{name: serialize_keras_object(v) for name, v in self._arguments.named.items()},
+            "kgfit": {"format_version": saving.FORMAT_VERSION, "seed": self.seed},
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        config = dict(config)
+        own = config.pop("kgfit", {})
+        saving.check_version(own.get("format_version", saving.FORMAT_VERSION))
+        model = cls(**{name: deserialize_keras_object(value) for name, value in config.items()})
+        model.seed = own.get("seed", model.seed)
+        model._build_all()
+        return model
+
+    def get_build_config(self) -> None:
+        """`from_config` builds the model, so there is nothing to keep."""
+
+    def save(
+        self,
+        filepath: str | os.PathLike[str],
+        overwrite: bool = True,
+        include_optimizer: bool = True,
+    ) -> None:
+        """Writes weights, labels, splits and history to one `.keras` file, all or nothing."""
+        if not os.fspath(filepath).endswith(".keras"):
+            raise ValueError(
+                f"A model's file name must end in .keras, but it is {str(filepath)!r}."
+            )
+        self._build_all()
+        kept = self.compiled, getattr(self, "optimizer", None)
+        try:
+            if not include_optimizer:
+                self.compiled, self.optimizer = False, None
+            with saving.replacing(filepath, overwrite) as partial:
+                super().save(partial)
+        finally:
+            self.compiled, self.optimizer = kept
+
+    def save_weights(self, filepath: str | os.PathLike[str], overwrite: bool = True) -> None:
+        """Writes the weights and the optimizer's state, all or nothing."""
+        with saving.replacing(filepath, overwrite) as partial:
+            super().save_weights(partial)
+
+    def save_assets(self, dir_path: str) -> None:
+        self.knowledge.write(Path(dir_path))
+        self.record.write(Path(dir_path))
+
+    def load_assets(self, dir_path: str) -> None:
+        knowledge = Knowledge.read(Path(dir_path))
+        sizes = knowledge.graph.num_nodes, knowledge.graph.num_relations
+        if sizes != (self.num_nodes, self.num_relations):
+            raise ValueError("The file's graph does not have the size of its weights.")
+        self.know(knowledge)
+        self.record = saving.Record.read(Path(dir_path))
+        self.history = keras.callbacks.History()
+        self.history.set_model(self)
+        self.history.on_train_begin()
+        for epoch, logs in enumerate(self.record.history):
+            self.history.on_epoch_end(epoch, logs)
+
+
+class _Arguments:
+    """A constructor's arguments, all by name."""
+
+    def __init__(self, cls: Any, args: tuple, kwargs: dict[str, Any]) -> None:
+        names: list[str] = []
+        for owner in cls.__mro__:
+            if "__init__" in vars(owner):
+                parameters = list(inspect.signature(owner.__init__).parameters.values())[1:]
+                own = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+                names += [name for name in own if name not in names]
+                if all(p.kind is not p.VAR_POSITIONAL for p in parameters):
+                    break
+        self.named = dict(zip(names, args, strict=False)) | kwargs
+
+
+def load(path: str | os.PathLike[str], compile: bool = True, custom_objects: Any = None) -> Any:
+    """Opens a model that `model.save` wrote, on any backend. It runs no code from the file."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"There is no model file at {path}.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            is_ours = "assets/record.json" in archive.namelist()
+    except zipfile.BadZipFile:
+        raise ValueError(f"{path} is not a model file, or it was cut short.") from None
+    if not is_ours:
+        raise ValueError(f"{path} is not a kgfit model.")
+    try:
+        return keras.saving.load_model(os.fspath(path), custom_objects, compile, safe_mode=True)
+    except (zipfile.BadZipFile, TypeError, KeyError, EOFError) as error:
+        cause = error.__context__ or error
+        raise ValueError(f"Cannot open {path}: {str(cause).split(' Full object')[0]}") from error

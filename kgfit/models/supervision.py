@@ -1,0 +1,124 @@
+"""The callbacks of one `fit`: kgfit's own, and the user's arranged so that they see the metrics."""
+
+import contextlib
+import math
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+from keras.callbacks import Callback, CSVLogger, EarlyStopping
+
+from kgfit.callbacks import RankingMetrics
+from kgfit.checks import NonFiniteError
+from kgfit.data.dataset import TripletDataset
+
+_BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+
+
+class _Supervisor(Callback):
+    """Orders each epoch's facts, stops at a NaN, and keeps the model's history."""
+
+    def __init__(self, dataset: TripletDataset) -> None:
+        super().__init__()
+        self.dataset = dataset
+        self.in_step = self.interrupted = False
+
+    def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
+        self.epoch, self._record = epoch, self.model.record
+        self.dataset.first_step = int(keras.ops.convert_to_numpy(self.model.optimizer.variables[0]))
+
+    def on_train_batch_begin(self, batch: int, logs: dict | None = None) -> None:
+        self.in_step = True
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self.in_step = False
+        self._record.fitted_notes.clear()
+        if self.interrupted:
+            raise KeyboardInterrupt
+        if not math.isfinite(logs["loss"]):
+            raise NonFiniteError(
+                f"Training stopped: the loss became NaN or infinite in epoch {self.epoch + 1}. "
+                "Lower the learning rate, then call `reset_parameters()` and fit again."
+            )
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._record.history.append({name: float(value) for name, value in logs.items()})
+
+    def on_signal(self, *_: Any) -> None:
+        """During a step the weights are with the backend, so Ctrl-C waits for its end."""
+        if self.interrupted or not self.in_step:
+            raise KeyboardInterrupt
+        self.interrupted = True
+
+
+class Supervision(keras.callbacks.CallbackList):
+    """Runs the ranking callbacks first, and the monitors only when their metric is there."""
+
+    def __init__(self, callbacks: list[Callback], dataset: TripletDataset, **options: Any) -> None:
+        self.rankers = [c for c in callbacks if isinstance(c, RankingMetrics)]
+        self.supervisor = _Supervisor(dataset)
+        others = [c for c in callbacks if not isinstance(c, RankingMetrics)]
+        for callback in others:
+            self._point(callback)
+        super().__init__(
+            [*self.rankers, self.supervisor, *others],
+            add_history=True,
+            add_progbar=options["verbose"] != 0,
+            steps=len(dataset),
+            **options,
+        )
+
+    def _point(self, callback: Any) -> None:
+        """Tells a monitoring callback which way is better, which Keras cannot know."""
+        if not hasattr(callback, "monitor_op"):
+            return
+        if callback.monitor == "val_loss" and self.rankers:
+            callback.monitor, callback.mode = self.rankers[0].names[0], "max"
+        elif callback.mode == "auto" and any(callback.monitor in r.names for r in self.rankers):
+            callback.mode = "min" if callback.monitor.endswith("mean_rank") else "max"
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        logs = {name: float(value) for name, value in logs.items()}
+        absent = {name for r in self.rankers if not r.is_due(epoch) for name in r.names}
+        for callback in self.callbacks:
+            # Without its metric, `ModelCheckpoint` would save over the best model.
+            waits = getattr(callback, "monitor", None) in absent
+            if waits and getattr(callback, "save_best_only", True):
+                continue
+            if isinstance(callback, CSVLogger) and callback.keys is None:
+                callback.keys = sorted({*logs, *absent})
+            callback.on_epoch_end(epoch, logs)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """When training is cut short, still restores the best weights and closes the log."""
+        defers = (
+            threading.current_thread() is threading.main_thread()
+            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        )
+        if defers:
+            signal.signal(signal.SIGINT, self.supervisor.on_signal)
+        try:
+            yield
+        except (KeyboardInterrupt, NonFiniteError):
+            for callback in self.callbacks:
+                if isinstance(callback, EarlyStopping | CSVLogger):
+                    callback.on_train_end()
+            raise
+        finally:
+            if defers:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def watches_batches(callback: Callback) -> bool:
+    """Whether a callback needs to be called around every single batch."""
+    if isinstance(callback, keras.callbacks.ProgbarLogger | keras.callbacks.TerminateOnNaN):
+        return False
+    if getattr(callback, "save_freq", None) == "epoch":
+        return False
+    return any(
+        getattr(getattr(callback, hook), "__func__", None) is not getattr(Callback, hook)
+        for hook in _BATCH_HOOKS
+    )

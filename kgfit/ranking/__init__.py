@@ -1,0 +1,1 @@
+"""The ranking engine: score queries against all entities, block by block, and count."""

@@ -1,0 +1,75 @@
+"""Ranks of facts, and the metrics made from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kgfit import checks
+from kgfit.data.graph import Triplets
+from kgfit.knowledge import FactIndex
+from kgfit.ranking.counting import rank_answers
+from kgfit.ranking.scorers import Scorer
+
+HITS = (1, 3, 10)
+SIDES = {"both": ("head", "tail"), "head": ("head",), "tail": ("tail",)}
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Where each fact's true head and tail stand among all entities.
+
+    Attributes:
+        facts: What was ranked.
+        sides: `("head", "tail")`, or one of them.
+        values: `(facts, sides)`. Ranks start at 1, and ties take their mean rank.
+    """
+
+    facts: Triplets
+    sides: tuple[str, ...]
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.facts)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Ranks":
+        return Ranks(self.facts[rows], self.sides, self.values[rows])
+
+    def metrics(self, hits: Sequence[int] = HITS) -> dict[str, float]:
+        """`mrr`, `mean_rank`, and `hits_at_k` for each k in `hits`."""
+        values = [1 / self.values, self.values, *(self.values <= k for k in hits)]
+        return {name: float(v.mean()) for name, v in zip(metric_names(hits), values, strict=True)}
+
+    def by_relation(self) -> dict[str, "Ranks"]:
+        """The ranks of each relation that has any, by its label."""
+        relations = np.asarray(self.facts)[:, 1]
+        order = np.argsort(relations, kind="stable")
+        ids, starts = np.unique(relations[order], return_index=True)
+        labels = self.facts.graph.relations.take(ids)
+        return dict(zip(labels, (self[rows] for rows in np.split(order, starts[1:])), strict=True))
+
+
+def metric_names(hits: Sequence[int] = HITS) -> list[str]:
+    return ["mrr", "mean_rank", *(f"hits_at_{checks.whole('hits', k)}" for k in hits)]
+
+
+class Ranking(NamedTuple):
+    """What to rank, and against what. A model and a baseline take the same test.
+
+    Attributes:
+        known: Facts that are true, and so no rivals; `None` for unfiltered ranks.
+        candidates: The rivals' ids; `None` for all entities.
+    """
+
+    facts: Triplets
+    known: FactIndex | None
+    sides: tuple[str, ...] = SIDES["both"]
+    candidates: np.ndarray | None = None
+
+    def by(self, scorer: Scorer, progress: bool = False) -> Ranks:
+        ids = np.asarray(self.facts)
+        inverted = ids[:, ::-1] + np.array([0, scorer.num_relations, 0], np.int32)
+        queries = np.concatenate([ids if side == "tail" else inverted for side in self.sides])
+        values = rank_answers(scorer, queries, self.known, self.candidates, progress)
+        return Ranks(self.facts, self.sides, values.reshape(len(self.sides), -1).T)

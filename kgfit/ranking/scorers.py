@@ -1,0 +1,124 @@
+"""Sources of scores for blocks of queries and candidates."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from kgfit import backend
+from kgfit.backend import Tensor
+from kgfit.checks import NonFiniteError
+from kgfit.forms import form_of
+
+# Candidates' vectors are kept between calls up to this many floats.
+_KEPT_FLOATS = 2**25
+
+
+class Scorer:
+    """Scores `(queries, candidates)`. A subclass that computes them in NumPy defines `inputs`."""
+
+    #: The floats of memory that one score takes.
+    cost = 1
+    #: What `scores` leaves out of every score, as it changes no order.
+    offset = 0.0
+
+    def __init__(self, num_nodes: int, num_relations: int, variables: Any = ()) -> None:
+        self.num_nodes, self.num_relations = num_nodes, num_relations
+        self.variables = list(variables)
+        self._kernels: dict[Any, Callable] = {}
+
+    def candidates(self, ids: np.ndarray) -> Any:
+        """Whatever `inputs` needs to know of these entities; made once a chunk."""
+        return ids
+
+    def inputs(self, anchors: np.ndarray, relations: np.ndarray, candidates: Any) -> Any:
+        """The arrays that `scores` takes."""
+        raise NotImplementedError
+
+    def scores(self, inputs: Any) -> Tensor:
+        """The compiled part of the work."""
+        return inputs
+
+    def kernel(self, reduce: Callable[..., Any], *static: Any) -> Callable[..., Any]:
+        """`reduce(scores(inputs), *arguments, *static)` as one compiled function."""
+        return self.compiled(
+            (reduce, static), lambda inputs, *rest: reduce(self.scores(inputs), *rest, *static)
+        )
+
+    def compiled(self, key: Any, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function` compiled, once for each `key`."""
+        if key not in self._kernels:
+            self._kernels[key] = backend.compiled(function, self.variables)
+        return self._kernels[key]
+
+
+class ModelScorer(Scorer):
+    """A model's scores. Call `refreshed` before use: it encodes again if the weights changed."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model.num_nodes, model.num_relations, model.variables)
+        self.model, self.form = model, form_of(model)
+        self.cost, self.offset = self.form.cost, self.form.offset
+        self._version: Any = None
+        self._encoded: list[Tensor] = []
+        self._kept: dict[tuple[int, int, int], Tensor] = {}
+
+    def refreshed(self) -> "ModelScorer":
+        model, version = self.model, backend.version(self.variables)
+        if version != self._version:
+            self._encoded, self._kept = [], {}
+            # A NaN or an infinity survives a sum, which needs no table of booleans.
+            total = self.compiled("sum", lambda: sum(ops.sum(w * 0) for w in model.weights))
+            if not np.isfinite(backend.to_numpy(total())):
+                raise NonFiniteError(
+                    "The model's weights hold NaN or infinity, so its scores mean nothing. "
+                    "Train it again with a lower learning rate."
+                )
+            if model.overrides("encode"):
+                self._encoded = [self.compiled("encode", model.encode)()]
+            self._version = version
+        return self
+
+    def candidates(self, ids: np.ndarray) -> Tensor:
+        first, last = int(ids[0]), int(ids[-1])
+        key, is_range = (first, last, len(ids)), np.diff(ids).max(initial=0) <= 1
+        if is_range and key in self._kept:
+            return self._kept[key]
+        vectors = self.compiled("entities", self._entities)(self._encoded, ids)
+        if is_range and sum(np.prod(v.shape) for v in self._kept.values()) < _KEPT_FLOATS:
+            self._kept[key] = vectors
+        return vectors
+
+    def inputs(self, anchors: np.ndarray, relations: np.ndarray, candidates: Any) -> Any:
+        return self._encoded, anchors, relations, candidates
+
+    def scores(self, inputs: Any) -> Tensor:
+        encoded, anchors, relations, candidates = inputs
+        return self.form.matrix(self._ask(encoded, anchors, relations), candidates)
+
+    def triplets(self, triplets: np.ndarray) -> np.ndarray:
+        """The scores `(n,)` of triplets `(n, 3)`, offset included."""
+
+        def score(encoded: list[Tensor], block: Tensor) -> Tensor:
+            asked = self._ask(encoded, block[:, 0], block[:, 1])
+            return self.form.pairs(asked, self._entities(encoded, block[:, 2]))
+
+        kernel, size = self.compiled("triplets", score), padded_size(len(triplets), 4096)
+        scores = np.empty(len(triplets), np.float32)
+        for start in range(0, len(triplets), size):
+            block = triplets[start : start + size]
+            result = kernel(self._encoded, np.resize(block, (size, 3)))
+            scores[start : start + size] = backend.to_numpy(result)[: len(block)]
+        return scores + np.float32(self.offset)
+
+    def _entities(self, encoded: list[Tensor], ids: Tensor) -> Tensor:
+        return self.form.entities(encoded[0] if encoded else self.model.encode(), ids)
+
+    def _ask(self, encoded: list[Tensor], anchors: Tensor, relations: Tensor) -> Any:
+        return self.form.ask(self._entities(encoded, anchors), self.form.relations(relations))
+
+
+def padded_size(count: int, most: int) -> int:
+    """A block size for `count` rows, from a few, because each size is compiled apart."""
+    return next((size for size in (1, 16) if count <= size <= most), most)

@@ -1,0 +1,80 @@
+"""Penalties on the size of vectors: pass one of these as `compile(regularizer=...)`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import keras
+from keras import ops
+
+from kgfit import checks
+from kgfit.backend import Tensor
+from kgfit.scoring import root
+from kgfit.settings import Setting
+
+__all__ = ["N3", "Lp", "MeanSquare", "Regularizer"]
+
+
+@dataclass(frozen=True)
+class Regularizer(Setting):
+    """A penalty, multiplied by `weight`."""
+
+    weight: float
+
+    def __post_init__(self) -> None:
+        checks.real("weight", self.weight)
+
+
+@dataclass(frozen=True)
+class Lp(Regularizer):
+    """`weight * sum(|x|^p)` over each query's anchor, relation and answer.
+
+    An entity is so penalised as often as it occurs. For a complex channel, `|x|` is the modulus.
+    """
+
+    p: float = 2.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.real("p", self.p, least=1)
+
+    def of_rows(self, vectors: Tensor, is_complex: bool) -> Tensor:
+        """The penalties `(n,)` of vectors `(n, channels)`."""
+        if self.p == 2:
+            return self.weight * ops.sum(vectors * vectors, axis=-1)
+        if is_complex:
+            real, imaginary = ops.split(vectors, 2, axis=-1)
+            sizes = root(real * real + imaginary * imaginary)
+        else:
+            sizes = ops.abs(vectors)
+        return self.weight * ops.sum(sizes ** (int(self.p) if self.p % 1 == 0 else self.p), axis=-1)
+
+
+@dataclass(frozen=True)
+class N3(Lp):
+    """`Lp` with `p=3`: the nuclear 3-norm of Lacroix et al. 2018, made for bilinear models."""
+
+    weight: float = 0.05
+    p: float = field(default=3.0, init=False, repr=False)
+
+
+@dataclass(frozen=True)
+class MeanSquare(Regularizer):
+    """`weight * (mean(entities²) + mean(relations²))` over whole tables; takes the dense step."""
+
+    def of_tables(self, *tables: Tensor) -> Tensor:
+        return self.weight * sum(ops.mean(table * table) for table in tables)
+
+
+def get(identifier: Any) -> Regularizer | None:
+    """The regularizer that a name, an N3 weight or Keras's `L1` or `L2` stands for."""
+    if identifier is None or isinstance(identifier, Lp | MeanSquare):
+        return identifier
+    if isinstance(identifier, keras.regularizers.L1):
+        return Lp(float(identifier.l1), p=1)
+    if isinstance(identifier, keras.regularizers.L2):
+        return Lp(float(identifier.l2))
+    if isinstance(identifier, str):
+        named = {"n3": N3(), "l1": Lp(1e-3, p=1), "l2": Lp(1e-2), "none": None}
+        return named[checks.one_of("regularizer", identifier.lower(), named)]
+    weight = checks.real("regularizer", identifier)
+    return N3(weight) if weight else None

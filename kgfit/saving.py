@@ -1,0 +1,63 @@
+"""The model file: its version, its atomic writing, and what it holds beside the weights."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass
+class Record:
+    """What happened to a model, in values that JSON can hold.
+
+    Attributes:
+        history: For each epoch so far, what `fit` logged.
+        notes: Whatever else is kept with the model, by name.
+        fitted_notes: Notes that describe the present weights; further training drops them.
+    """
+
+    history: list[dict[str, float]] = dataclasses.field(default_factory=list)
+    notes: dict[str, Any] = dataclasses.field(default_factory=dict)
+    fitted_notes: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def write(self, folder: Path) -> None:
+        (folder / "record.json").write_text(json.dumps(dataclasses.asdict(self)), "utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        return cls(**json.loads((folder / "record.json").read_text("utf-8")))
+
+
+def check_version(version: Any) -> None:
+    """Refuses a file that a later kgfit wrote."""
+    if not isinstance(version, int) or version > FORMAT_VERSION:
+        raise ValueError(
+            f"This model has format version {version!r}, and this kgfit reads up to "
+            f"{FORMAT_VERSION}. Upgrade kgfit to open it."
+        )
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str], overwrite: bool = True) -> Iterator[Path]:
+    """Gives a path to write to, which takes the place of `path` only once it is whole."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
+    if target.exists() and not overwrite:
+        raise FileExistsError(f"{path} exists, and `overwrite` is off.")
+    partial = target.with_name(f".partial-{secrets.token_hex(4)}-{Path(path).name}")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            partial.chmod(target.stat().st_mode)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The training engine: recipes, losses, the step and its row-wise update."""

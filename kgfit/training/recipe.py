@@ -1,0 +1,112 @@
+"""The one value that says how a model is trained."""
+
+import dataclasses
+import math
+from typing import Any, Self
+
+import keras
+
+from kgfit import checks, regularizers
+from kgfit.sampling import AllEntities, Sampler, Shared
+from kgfit.settings import Setting
+from kgfit.training import losses
+
+# Learning rates of optimizers given by name, as multiples of the rate that suits Adagrad.
+_RATES = {"adagrad": 1.0, "sgd": 0.1, "ftrl": 1.0, "adadelta": 10.0, "lion": 0.01}
+_OTHER_RATE = 0.05
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe(Setting):
+    """How to train. `compile` takes a recipe, and any of its fields as keywords.
+
+    >>> Recipe().replace(loss="bce", regularizer=None).loss
+    'bce'
+
+    Attributes:
+        loss: `"softmax"`, `"margin"`, `"bce"`, `"self_adversarial"` or a `keras.losses.Loss`.
+        negatives: A count shared by the batch, `"all"`, or one of `kgfit.sampling`.
+        regularizer: One of `kgfit.regularizers`, an N3 weight, `"n3"`, `"l1"`, `"l2"` or `None`.
+        optimizer: The name of a Keras optimizer.
+        learning_rate: Its rate.
+        margin: The gap of the margin loss; for the others, what is added to a negated distance.
+        scale: What scores are multiplied by before the loss.
+        temperature: How sharply the margin and self-adversarial losses favour hard negatives.
+        dropout: The share of each vector's reals that a step sets to zero.
+        reduction: Whether the optimizer sees the `"sum"` of a batch's losses or their `"mean"`.
+            Under the sum, a row's gradient does not shrink as the batch grows.
+        batch_size: Facts a step; `None` to choose by the number of facts.
+        epochs: Passes over the facts; `None` likewise.
+    """
+
+    loss: Any = "softmax"
+    negatives: Any = 512
+    regularizer: Any = None
+    optimizer: str = "adagrad"
+    learning_rate: float = 0.1
+    margin: float = 1.0
+    scale: float = 1.0
+    temperature: float = 1.0
+    dropout: float = 0.0
+    reduction: str = "sum"
+    batch_size: int | None = None
+    epochs: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.loss, keras.losses.Loss):
+            checks.one_of("loss", self.loss, losses.NAMED)
+        if isinstance(self.negatives, str):
+            checks.one_of("negatives", self.negatives, ["all"])
+        elif not isinstance(self.negatives, Sampler):
+            object.__setattr__(self, "negatives", checks.whole("negatives", self.negatives))
+        object.__setattr__(self, "regularizer", regularizers.get(self.regularizer))
+        checks.positive("learning_rate", self.learning_rate)
+        checks.real("margin", self.margin)
+        checks.positive("scale", self.scale)
+        checks.real("temperature", self.temperature)
+        checks.real("dropout", self.dropout, below=1)
+        checks.one_of("reduction", self.reduction, ("sum", "mean"))
+        for name in ("batch_size", "epochs"):
+            if getattr(self, name) is not None:
+                checks.whole(name, getattr(self, name))
+        self.sampler()
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed. Another optimizer brings a rate that suits it."""
+        known = [field.name for field in dataclasses.fields(self)]
+        for name in changes:
+            if name not in known:
+                raise ValueError(f"Unknown option `{name}`. A recipe has {', '.join(known)}.")
+        if "optimizer" in changes:
+            ratio = _rate_of(changes["optimizer"]) / _rate_of(self.optimizer)
+            changes.setdefault("learning_rate", self.learning_rate * ratio)
+        return dataclasses.replace(self, **changes)
+
+    def sampler(self) -> Sampler:
+        if isinstance(self.negatives, Sampler):
+            return self.negatives
+        if self.negatives == "all":
+            return AllEntities()
+        # Only the softmax can correct for an uneven draw.
+        return Shared(self.negatives, by_degree=0.5 if self.loss == "softmax" else 0.0)
+
+    def make_optimizer(self) -> keras.optimizers.Optimizer:
+        options: dict[str, Any] = {"learning_rate": float(self.learning_rate)}
+        if self.optimizer.lower() == "adagrad":
+            # Keras's own start and epsilon dwarf the gradients of rare entities.
+            options.update(initial_accumulator_value=0.0, epsilon=1e-20)
+        try:
+            kind = type(keras.optimizers.get(self.optimizer))
+        except ValueError:
+            raise ValueError(
+                f"Unknown optimizer {self.optimizer!r}. Name one of Keras's, such as 'adam'."
+            ) from None
+        return kind(**options)
+
+    def epochs_for(self, num_facts: int) -> int:
+        """The recipe's epochs, or a number that is enough for that many facts."""
+        return self.epochs or min(max(round(8000 / math.sqrt(num_facts)), 5), 50)
+
+
+def _rate_of(optimizer: str) -> float:
+    return _RATES.get(optimizer.lower(), _OTHER_RATE)

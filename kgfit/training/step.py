@@ -1,0 +1,140 @@
+"""One training step: draw negatives, score, apply the loss, update."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from kgfit.backend import Tensor
+from kgfit.forms import CallForm, Lookup, form_of
+from kgfit.randomness import Stream
+from kgfit.regularizers import Lp, MeanSquare
+from kgfit.sampling import Draw
+from kgfit.training import losses
+from kgfit.training.recipe import Recipe
+from kgfit.training.updates import update_for
+
+
+class Step:
+    """The step of a compiled `model`, for batches of one size.
+
+    Args:
+        degrees: `(num_nodes,)`, how many training facts each entity is in.
+    """
+
+    def __init__(self, model: Any, recipe: Recipe, batch_size: int, degrees: np.ndarray) -> None:
+        self.model, self.recipe, self.batch_size = model, recipe, batch_size
+        #: Whatever else the step was compiled for; its owner makes another when that changes.
+        self.shape: Any = None
+        self.form, self.loss = form_of(model), losses.get(recipe.loss)
+        sampler = recipe.sampler()
+        self.draw = sampler.prepare(degrees, model.num_relations)
+        self.is_two_sided = sampler.queries(batch_size) > batch_size
+
+        counts = {}
+        reads_tables = isinstance(self.form, CallForm) or isinstance(recipe.regularizer, MeanSquare)
+        if not (reads_tables or model.overrides("encode")):
+            counts[id(model.rel_emb.embeddings)] = sampler.queries(batch_size)
+            if (draws := sampler.draws(batch_size)) is not None:
+                counts[id(model.node_emb.embeddings)] = 2 * batch_size + draws
+        self.update = update_for(model.optimizer, model.trainable_variables, counts)
+
+    def __call__(self, batch: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """Train on a batch of `TripletDataset`. Returns its mean loss and its total weight."""
+        model, size = self.model, self.batch_size
+        stream = Stream(model.seed, model.optimizer.iterations)
+        draw = self.draw(ops.reshape(batch["triplets"], (size, 3)), stream)
+        weights = self._per_query(ops.reshape(batch["weights"], (size,)))
+        total = ops.maximum(ops.sum(weights), 1e-30)
+        factor = total if self.recipe.reduction == "sum" else 1.0
+
+        entities = ops.reshape(draw.ends, (-1,))
+        touched = {id(model.rel_emb.embeddings): self.form.relation_rows(draw.relations)}
+        if draw.negatives is not None:
+            entities = ops.concatenate([entities, ops.reshape(draw.negatives, (-1,))])
+            touched[id(model.node_emb.embeddings)] = entities
+
+        def objective(lookup: Lookup) -> Tensor:
+            hidden = ops.reshape(batch["numbers"], (size,))
+            table = model.encode(training=True, hidden=hidden, seed=stream.bits(2))
+            values = self.loss(self._scores(draw, table, entities, lookup, stream))
+            regularizer, of_tables = self.recipe.regularizer, sum(model.losses)
+            if isinstance(regularizer, Lp):
+                values += self._penalties(regularizer, draw, table, entities, lookup)
+            elif isinstance(regularizer, MeanSquare):
+                of_tables += regularizer.of_tables(table, model.rel_emb.embeddings)
+            return ops.sum(weights * values) * (factor / total) + factor * of_tables
+
+        return self.update(objective, touched) / factor, total
+
+    def _scores(
+        self, draw: Draw, table: Tensor, entities: Tensor, lookup: Lookup, stream: Stream
+    ) -> losses.Scores:
+        form, recipe = self.form, self.recipe
+        vectors = self._drop(form.entities(table, entities, lookup), stream)
+        anchors, answers, negatives = self._roles(vectors)
+        relations = self._drop(form.relations(draw.relations, lookup), stream)
+        asked = form.ask(anchors, relations, training=True)
+
+        answer_ids, negative_ids = self._roles(entities)[1], draw.negatives
+        if negative_ids is None:
+            negative_ids = ops.arange(self.model.num_nodes, dtype="int32")
+            negatives = self._drop(form.all_entities(table), stream)
+        if len(negative_ids.shape) == 1:
+            negative = form.matrix(asked, negatives)
+        else:
+            shape = (*negative_ids.shape, *negatives.shape[1:])
+            negative = form.lists(asked, ops.reshape(negatives, shape))
+        positive = form.pairs(asked, answers)
+
+        def logits(scores: Tensor, ids: Tensor) -> Tensor:
+            if recipe.scale != 1:
+                scores = recipe.scale * scores
+            if recipe.loss == "softmax":
+                # Without this, entities that are drawn more often would be pushed down more.
+                return scores if draw.log_draws is None else scores - draw.log_draws(ids)
+            is_distance = form.similarity.is_distance and not isinstance(form, CallForm)
+            return scores + recipe.margin if is_distance else scores
+
+        return losses.Scores(
+            logits(positive, answer_ids),
+            logits(negative, negative_ids),
+            ops.not_equal(negative_ids, answer_ids[:, None]),
+            recipe.margin,
+            recipe.temperature,
+        )
+
+    def _penalties(
+        self, regularizer: Lp, draw: Draw, table: Tensor, entities: Tensor, lookup: Lookup
+    ) -> Tensor:
+        model = self.model
+
+        def penalty(vectors: Tensor) -> Tensor:
+            return regularizer.of_rows(vectors, model.is_complex)
+
+        anchors, answers, _ = self._roles(
+            lookup(table, entities, lambda rows: penalty(model.node_vectors(rows)))
+        )
+        relations = lookup(
+            model.rel_emb.embeddings,
+            self.form.relation_rows(draw.relations),
+            lambda rows: penalty(model.relation_vectors(rows)),
+        )
+        return anchors + relations + answers
+
+    def _roles(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Rows for the step's entities, as those of anchors, answers and negatives."""
+        first, second, negatives = ops.split(rows, [self.batch_size, 2 * self.batch_size])
+        if self.is_two_sided:
+            return ops.concatenate([first, second]), ops.concatenate([second, first]), negatives
+        return first, second, negatives
+
+    def _per_query(self, values: Tensor) -> Tensor:
+        return ops.concatenate([values, values]) if self.is_two_sided else values
+
+    def _drop(self, vectors: Tensor, stream: Stream) -> Tensor:
+        rate = self.recipe.dropout
+        if not rate:
+            return vectors
+        return ops.where(stream.chance(rate, *vectors.shape), 0.0, vectors / (1 - rate))

@@ -1,0 +1,182 @@
+"""Apply a stock Keras optimizer to all rows of a table, or only to those that a batch touched."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import keras
+from keras import ops, optimizers
+
+from kgfit.backend import Tensor, sum_rows, take_rows, value_and_grad, write_rows
+from kgfit.forms import Lookup, Transform, look_up
+
+Objective = Callable[[Lookup], Tensor]
+
+# These treat each element alone. Lamb, Adafactor and Muon use statistics of the whole table.
+_ELEMENTWISE = (
+    optimizers.SGD,
+    optimizers.Adagrad,
+    optimizers.Adam,
+    optimizers.AdamW,
+    optimizers.RMSprop,
+    optimizers.Adadelta,
+    optimizers.Adamax,
+    optimizers.Nadam,
+    optimizers.Lion,
+    optimizers.Ftrl,
+)
+
+
+class DenseUpdate:
+    """Keras's usual step."""
+
+    def __init__(self, optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -> None:
+        self.optimizer, self.variables = optimizer, list(variables)
+
+    def __call__(self, objective: Objective, touched: Mapping[int, Tensor]) -> Tensor:
+        """Descend `objective` once and return its value. `touched` maps `id(table)` to rows."""
+        scale = self.optimizer.scale_loss(1.0)
+        value, gradients = value_and_grad(lambda: scale * objective(look_up), self.variables)
+        self.optimizer.apply(gradients, self.variables)
+        return value / scale
+
+
+class RowUpdate(DenseUpdate):
+    """Runs a clone of the optimizer on copies of the touched rows, and writes them back.
+
+    Args:
+        counts: Maps `id(table)` to the number of ids that each step touches, repeats included.
+    """
+
+    def __init__(
+        self,
+        optimizer: keras.Optimizer,
+        variables: Sequence[keras.Variable],
+        counts: Mapping[int, int],
+    ) -> None:
+        super().__init__(optimizer, variables)
+        self.twins = []
+        for index, variable in enumerate(variables):
+            shape = variable.shape
+            if id(variable) in counts:
+                shape = (min(counts[id(variable)], shape[0]), *shape[1:])
+            self.twins.append(keras.Variable("zeros", shape, variable.dtype, name=f"twin{index}"))
+        self.clone = _clone(optimizer)
+        self.clone.build(self.twins)
+        # An optimizer names each slot after its variable; the step count and rate have no owner.
+        self.owners = [
+            next((i for i, twin in enumerate(self.twins) if f"{twin.name}_" in slot.name), None)
+            for slot in self.clone.variables
+        ]
+
+    def __call__(self, objective: Objective, touched: Mapping[int, Tensor]) -> Tensor:
+        parts = [
+            _part(variable, twin, touched.get(id(variable)))
+            for variable, twin in zip(self.variables, self.twins, strict=True)
+        ]
+        slots = zip(self.optimizer.variables, self.clone.variables, self.owners, strict=True)
+        copies = [
+            *zip(self.variables, self.twins, parts, strict=True),
+            *((slot, twin, _Whole() if i is None else parts[i]) for slot, twin, i in slots),
+        ]
+        for variable, twin, part in copies:
+            twin.assign(part.read(variable))
+        gathered = {id(v): twin for v, twin, part in copies if isinstance(part, _Gathered)}
+
+        def lookup(table: Tensor, ids: Tensor, transform: Transform) -> Tensor:
+            if id(table) in gathered:
+                return transform(ops.convert_to_tensor(gathered[id(table)]))
+            return look_up(table, ids, transform)
+
+        scale = self.clone.scale_loss(1.0)
+        value, gradients = value_and_grad(
+            lambda: scale * objective(lookup), [gathered.get(id(v), v) for v in self.variables]
+        )
+        merged = [part.merge(gradient) for part, gradient in zip(parts, gradients, strict=True)]
+        self.clone.apply(merged, self.twins)
+        for variable, twin, part in copies:
+            part.write(variable, ops.convert_to_tensor(twin))
+        return value / scale
+
+
+def update_for(
+    optimizer: keras.Optimizer, variables: Sequence[keras.Variable], counts: Mapping[int, int]
+) -> DenseUpdate:
+    """The row-wise update where it equals the dense one on the touched rows; else the dense."""
+    if (
+        counts
+        and type(optimizer) in _ELEMENTWISE
+        and not (optimizer.use_ema or optimizer.gradient_accumulation_steps)
+        and not any(variable.constraint or variable.regularizer for variable in variables)
+        and _is_plain(optimizer, variables)
+    ):
+        return RowUpdate(optimizer, variables, counts)
+    return DenseUpdate(optimizer, variables)
+
+
+def _is_plain(optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -> bool:
+    """Whether the optimizer was built for just these variables and decays them all alike."""
+    built_for = [id(variable) for variable in optimizer._trainable_variables]
+    return built_for == [id(v) for v in variables] and all(
+        optimizer._use_weight_decay(variable) for variable in variables
+    )
+
+
+def _clone(optimizer: keras.Optimizer) -> keras.Optimizer:
+    """A clone that shares the schedule, which need not be serialisable."""
+    rate = optimizer._learning_rate
+    optimizer._learning_rate = 1.0
+    try:
+        config = optimizer.get_config()
+    finally:
+        optimizer._learning_rate = rate
+    if not isinstance(rate, keras.Variable):
+        config["learning_rate"] = rate
+    return type(optimizer)(**config)
+
+
+class _Whole:
+    """All of a variable."""
+
+    def read(self, variable: keras.Variable) -> Tensor:
+        return variable
+
+    def merge(self, gradient: Tensor) -> Tensor:
+        return gradient
+
+    def write(self, variable: keras.Variable, rows: Tensor) -> None:
+        variable.assign(rows)
+
+
+class _Masked(_Whole):
+    """A table with no more rows than the batch has ids: update all, and keep the touched."""
+
+    def __init__(self, ids: Tensor, size: int) -> None:
+        self.is_touched = sum_rows(ops.ones((ids.shape[0], 1)), ids, size) > 0
+
+    def write(self, variable: keras.Variable, rows: Tensor) -> None:
+        variable.assign(ops.where(self.is_touched, rows, variable.value))
+
+
+class _Gathered(_Whole):
+    """One row for each id. Of an id's repeats, one collects the gradient and is written back."""
+
+    def __init__(self, ids: Tensor, size: int) -> None:
+        self.ids = ids
+        # Whichever position is written last stands for the id: a `unique` without a sort.
+        positions = ops.arange(ids.shape[0], dtype="int32")
+        scratch = ops.scatter_update(ops.zeros((size,), "int32"), ids[:, None], positions)
+        self.source = take_rows(scratch, ids)
+
+    def read(self, variable: keras.Variable) -> Tensor:
+        return take_rows(variable, self.ids)
+
+    def merge(self, gradient: Tensor) -> Tensor:
+        return sum_rows(gradient, self.source, gradient.shape[0])
+
+    def write(self, variable: keras.Variable, rows: Tensor) -> None:
+        write_rows(variable, self.ids, rows, self.source)
+
+
+def _part(variable: keras.Variable, twin: keras.Variable, ids: Tensor) -> _Whole:
+    if ids is None:
+        return _Whole()
+    return (_Masked if twin.shape == variable.shape else _Gathered)(ids, variable.shape[0])
