@@ -160,8 +160,8 @@ def _shortfall(rows: dict[str, np.ndarray], wanted: dict[str, int], reason: str)
 def _why_nothing(pool: Triplets, allowed: np.ndarray, barred: np.ndarray) -> str:
     if not barred[allowed].all():
         return (
-            f"Nothing can be held out of these {len(pool):,} facts: each linked pair of entities is "
-            "needed to keep an entity or a relation in train. Entities need several neighbours."
+            f"Nothing can be held out of these {len(pool):,} facts: each linked pair of entities "
+            "is needed to keep an entity or a relation in train. Entities need several neighbours."
         )
     ids = np.asarray(pool)
     pairs = pair_keys(ids)

@@ -26,7 +26,8 @@ def write(folder: Any, vocabularies: Sequence[Vocabulary], splits: dict, record:
     tables = {}
     for vocabulary in vocabularies:
         labels = None if vocabulary.is_numbered else vocabulary.labels
-        tables[vocabulary.kind] = dict(label=labels, name=vocabulary.names, type=vocabulary.types)
+        columns = {"label": labels, "name": vocabulary.names, "type": vocabulary.types}
+        tables[vocabulary.kind] = columns
     for name, (ids, weights) in splits.items():
         if len(ids):
             tables[name] = dict(zip(_ROLES, ids.T, strict=True), weight=weights)

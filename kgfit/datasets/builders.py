@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,11 +9,11 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from kgfit.data.graph import SPLITS, KnowledgeGraph, Triplets
-from kgfit.datasets.catalog import DATASETS, OFFLINE_VARIABLE, VERSION, Dataset, File
+from kgfit.datasets.catalog import DATASETS, VERSION, Dataset
 
 
-class GraphBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
-    """A published knowledge graph, as one example a split: an example a fact is 100 times slower.
+class GraphBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """A published knowledge graph, as one example a split, which is far quicker than one a fact.
 
     The graph is also saved beside the examples, so that later loads need not import TFDS.
     """
@@ -29,15 +28,6 @@ class GraphBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
     @property
     def dataset(self) -> Dataset:
         return DATASETS[self.dataset_name]
-
-    @property
-    def url_infos(self) -> dict[str, Any]:
-        return {
-            self.dataset.url(file): tfds.download.checksums.UrlInfo(
-                tfds.core.utils.Size(file.size), file.sha256, Path(file.path).name
-            )
-            for file in self.dataset.files
-        }
 
     def _info(self) -> tfds.core.DatasetInfo:
         labels = "The labels in order of id, one a line."
@@ -56,9 +46,7 @@ class GraphBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
-        paths = self.dataset.offline_files()
-        paths = paths or [self._download(dl_manager, file) for file in self.dataset.files]
-        graph = self.dataset.graph(paths)
+        graph = self.dataset.fetch()
         graph.write(Path(self.data_dir, "graph"))  # TFDS renames this folder once it is complete.
         splits = {name: getattr(graph, name) for name in SPLITS}
         return {name: self._generate_examples(facts) for name, facts in splits.items() if facts}
@@ -66,17 +54,6 @@ class GraphBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
     def _generate_examples(self, facts: Triplets) -> Any:
         entities, relations = "\n".join(facts.graph.entities), "\n".join(facts.graph.relations)
         yield 0, {"triplets": np.asarray(facts), "entities": entities, "relations": relations}
-
-    def _download(self, dl_manager: Any, file: File) -> Path:
-        url = self.dataset.url(file)
-        try:
-            return Path(dl_manager.download(url))
-        except Exception as error:  # TFDS, requests and urllib3 each raise kinds of their own.
-            wrong = "Checksum" in type(error).__name__
-            raise OSError(
-                f"Could not download {url}: {'its checksum is wrong' if wrong else error}. Try "
-                f"again, or save it as {file.path} in a folder and name that in {OFFLINE_VARIABLE}."
-            ) from error
 
 
 BUILDERS = {
@@ -92,6 +69,5 @@ BUILDERS = {
 def prepare(name: str, data_dir: Path) -> KnowledgeGraph:
     """Downloads a dataset into the cache. A download that fails leaves nothing there."""
     builder = BUILDERS[name](data_dir=data_dir)
-    with tempfile.TemporaryDirectory() as downloads:
-        builder.download_and_prepare(download_dir=downloads)
+    builder.download_and_prepare()
     return KnowledgeGraph.read(Path(builder.data_dir, "graph"))

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import csv
 import hashlib
+import io
 import os
 import tarfile
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
+from http.client import HTTPException
 from pathlib import Path
+from urllib.request import urlopen
 
 from kgfit.data.graph import KnowledgeGraph
 
 OFFLINE_VARIABLE = "KGFIT_OFFLINE_DIR"
 VERSION = "1.0.0"
+
+_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -34,38 +40,39 @@ class Dataset:
     def builder_name(self) -> str:
         return "kgfit_" + self.name.replace("-", "_")
 
-    def url(self, file: File) -> str:
-        return f"{self.address}/{file.path}"
-
-    def offline_files(self) -> list[Path] | None:
-        """The checked files in the offline folder, if one is named."""
-        if not (folder := os.environ.get(OFFLINE_VARIABLE)):
-            return None
-        paths = [Path(folder, file.path).expanduser() for file in self.files]
-        for file, path in zip(self.files, paths, strict=True):
-            advice = f"Save {self.url(file)} there, or unset {OFFLINE_VARIABLE}."
-            if not path.is_file():
-                raise FileNotFoundError(f"{path} does not exist. {advice}")
-            if path.stat().st_size != file.size or _sha256(path) != file.sha256:
-                raise OSError(f"{path} has the wrong checksum. {advice}")
-        return paths
-
-    def graph(self, paths: list[Path]) -> KnowledgeGraph:
-        """The graph in checked copies of the files."""
+    def fetch(self) -> KnowledgeGraph:
+        """The graph, from the offline folder if one is named and otherwise from the network."""
         with tempfile.TemporaryDirectory() as folder:
-            for file, path in zip(self.files, paths, strict=True):
-                if file.path.endswith(".tar.gz"):
-                    with tarfile.open(path) as archive:
-                        for member in archive:
-                            if member.isfile() and (stream := archive.extractfile(member)):
-                                Path(folder, Path(member.name).name).write_bytes(stream.read())
-                else:
-                    Path(folder, Path(file.path).name).write_bytes(path.read_bytes())
+            for file in self.files:
+                for name, content in _unpacked(file.path, self._content(file)):
+                    Path(folder, Path(name).name).write_bytes(content)
             return KnowledgeGraph.from_folder(folder, columns=(0, 1, 2), header=False)
 
+    def _content(self, file: File) -> bytes:
+        url, folder = f"{self.address}/{file.path}", os.environ.get(OFFLINE_VARIABLE)
+        path = Path(folder, file.path).expanduser() if folder else None
+        try:
+            # TFDS's own downloader has no timeout, and retries for minutes without a network.
+            with path.open("rb") if path else urlopen(url, timeout=_TIMEOUT_SECONDS) as stream:
+                content = stream.read(file.size + 1)
+            if hashlib.sha256(content).hexdigest() != file.sha256:
+                raise OSError("its checksum is wrong")
+        except (OSError, HTTPException) as error:
+            raise OSError(
+                f"Could not read {path or url}: {error}. To work offline, save {url} as "
+                f"{file.path} in a folder, and name that folder in {OFFLINE_VARIABLE}."
+            ) from error
+        return content
 
-def _sha256(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+def _unpacked(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
+    if not name.endswith(".tar.gz"):
+        yield name, content
+        return
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        for member in archive:
+            if member.isfile() and (stream := archive.extractfile(member)):
+                yield member.name, stream.read()
 
 
 def _published(name: str, address: str, credit: str) -> Dataset:

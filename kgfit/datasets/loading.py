@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from kgfit.data.graph import KnowledgeGraph, PathLike
-from kgfit.datasets.catalog import DATASETS, VERSION
+from kgfit.datasets.catalog import DATASETS, OFFLINE_VARIABLE, VERSION
 
 NAMES = ("countries", *DATASETS)
 
@@ -37,8 +37,8 @@ def load(name: str, data_dir: PathLike | None = None) -> KnowledgeGraph:
             return KnowledgeGraph.read(prepared / "graph")
         except ValueError:  # A damaged cache is made again.
             shutil.rmtree(prepared)
-    if paths := dataset.offline_files():
-        return dataset.graph(paths)
+    if os.environ.get(OFFLINE_VARIABLE):
+        return dataset.fetch()
     from kgfit.datasets import builders  # Importing TFDS takes longer than loading a graph.
 
     return builders.prepare(known, root)

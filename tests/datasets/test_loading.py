@@ -69,13 +69,13 @@ def splits_of(graph):
     return {name: getattr(graph, name).labels() for name in SPLITS}
 
 
-def test_a_dataset_is_downloaded_once_and_later_loads_need_no_tfds(server):
+def test_a_dataset_is_downloaded_once_and_later_loads_need_no_tfds(server, monkeypatch):
     assert splits_of(datasets.load("WN18RR")) == splits_of(datasets.load("wn18rr")) == SPLITS
     program = (
-        "import sys; from kgfit.datasets import catalog, load;"
-        "catalog.DATASETS['wn18rr'].__dict__['files'] = ();"
+        "import sys; from kgfit.datasets import load;"
         "print(len(load('wn18rr').train), {'keras', 'tensorflow_datasets'} & set(sys.modules))"
     )
+    monkeypatch.setenv("KGFIT_OFFLINE_DIR", str(server.cache))  # Should the cache miss, no network.
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "3 set()\n"
     assert server.requests == 1
 
@@ -113,7 +113,7 @@ def test_the_builders_serve_tfds(server):
 
 def test_an_offline_folder_replaces_the_download_and_is_checked(server, tmp_path, monkeypatch):
     monkeypatch.setenv("KGFIT_OFFLINE_DIR", str(tmp_path))
-    with pytest.raises(FileNotFoundError, match=server.url):
+    with pytest.raises(OSError, match=server.url):
         datasets.load("wn18rr")
     (tmp_path / "small.tar.gz").write_bytes(server.good[::-1])
     with pytest.raises(OSError, match="checksum"):

@@ -15,16 +15,14 @@ from kgfit.data.reading.table import Table
 ROLES = ("head", "relation", "tail")
 
 # Header families in order of priority. Names are compared by `simplified`.
-_FAMILIES = [
-    tuple(family.split("/"))
-    for family in (
-        "startid/type/endid start/type/end subject/predicate/object node1/label/node2 "
-        "xindex/relation/yindex head/relation/tail source/metaedge/target subj/pred/obj "
-        "sub/pred/obj src/rel/dst from/relation/to entity1/relation/entity2 e1/rel/e2 "
-        "sourcenode/edgetype/targetnode headentity/relation/tailentity lhs/rel/rhs "
-        "source/edge/destination origin/relation/destination s/p/o h/r/t"
-    ).split()
-]
+_FAMILY_NAMES = """
+    startid/type/endid  start/type/end  subject/predicate/object  node1/label/node2
+    xindex/relation/yindex  head/relation/tail  source/metaedge/target  subj/pred/obj  sub/pred/obj
+    src/rel/dst  from/relation/to  entity1/relation/entity2  e1/rel/e2  lhs/rel/rhs
+    sourcenode/edgetype/targetnode  headentity/relation/tailentity  source/edge/destination
+    origin/relation/destination  s/p/o  h/r/t
+"""
+_FAMILIES = [family.split("/") for family in _FAMILY_NAMES.split()]
 # The words that name a relation column, beside any family's head and tail.
 _SURE_RELATIONS = ["predicate", "relation", "relationship", "relationtype", "relationshiptype"]
 _SURE_RELATIONS += ["reltype", "edgetype", "edgelabel", "metaedge"]

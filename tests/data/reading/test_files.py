@@ -1,0 +1,185 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kgfit import KnowledgeGraph
+from kgfit.data.reading import files
+
+ROWS = [("New York", "in", "USA"), ("007", "is", "NA"), ("São Paulo", "in", "Brazil")]
+
+
+def text(row="{},{},{}\n"):
+    return "".join(row.format(*cells) for cells in ROWS)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="facts.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return KnowledgeGraph.from_file(path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        text().strip(),
+        text("{}|{}|{}\r"),
+        "\ufeffsep=;\r\nHEAD;Relation;Tail\r\n" + text("{};{};{}\r\n") + ";;\r\n\r\n",
+        "My facts,,\nExported by,Ann,\n,,\nfrom,type,to\n" + text(),
+        "Facts, March 3, 2024\n\nhead,relation,tail\n" + text(),
+        "My facts\n\n" + text("{}\t{}\t{}\n"),
+        "# made, by, hand\n" + text("{},{},{}\n# a comment\n"),
+        "\n\n" + text(" {} , {} ,{}\u00a0\n  \n"),
+        text('"{}", "{}" , "{}"\n'),
+        text('"{}"\t"{}"\t"{}"\n'),
+        text('  "{}"   {}  {} \n'),
+        text(",{},,{},{},\n"),
+        text().replace("NA", "NA,,"),
+        "head,relation,tail,note\n" + text().replace("NA", "NA,odd"),
+        "city,Relation,country\n" + text(),
+        ",a,relation,b\n" + text("0,{},{},{}\n"),
+        text("head,relation,tail\n{},{},{}\n"),
+        "tail_id,Head ID,relation_id\n" + text("{2},{0},{1}\n"),
+        "_id,_start,_end,_type\n" + text("1,{0},{2},{1}\n"),
+        "id\tnode1\tlabel\tnode2\n" + text("e\t{}\t{}\t{}\n"),
+        "relation,x_index,x_type,x_name,y_index,y_type,y_name\n" + text("{1},{0},a,x,{2},b,y\n"),
+        "t,r,h\n" + text("{2},{1},{0}\n"),
+        "?a\t?b\t?c\n" + text("<{}>\t<{}>\t<{}>\n") + '<x>\t<y>\t"literal"@en\n',
+        text('{{"o": "{2}", "s": "{0}", "p": "{1}", "more": [1]}}\n\n'),
+    ],
+)
+def test_the_same_facts_however_they_were_saved(read, content):
+    assert read(content).train.labels() == ROWS
+
+
+@settings(max_examples=80, derandomize=True, deadline=None)
+@given(
+    st.lists(st.tuples(*[st.text("ab é,;\"#'7", min_size=1)] * 3), min_size=1, unique=True),
+    st.sampled_from(",;|\t"),
+    st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
+)
+def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator, quoting):
+    if quoting == csv.QUOTE_MINIMAL:  # Spaces survive only between quotes.
+        rows = list(dict.fromkeys(tuple(cell.strip() or "x" for cell in row) for row in rows))
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, delimiter=separator, quoting=quoting)
+        writer.writerows([("head", "relation", "tail"), *rows])
+    assert KnowledgeGraph.from_file(path).train.labels() == rows
+
+
+@pytest.mark.parametrize(
+    "content, labels",
+    [
+        ('a,r,"two\nlines"\n', [("a", "r", "two\nlines")]),
+        ('"Big" Ben,r,12"\n', [('"Big" Ben', "r", '12"')]),
+        ("a, b, c\tr\td, e\n", [("a, b, c", "r", "d, e")]),
+        ("a,r,b\ns,p,o\n", [("a", "r", "b"), ("s", "p", "o")]),
+        ("#tag,r,b\n", [("#tag", "r", "b")]),
+        ("2\n0 1 5\n1 2 5\n", [("0", "5", "1"), ("1", "5", "2")]),
+        ('{"s": "2020-01-01", "p": 7, "o": "x"}\n{"s": 1, "p": "r", "o": "x"}', None),
+        ('<x:a> <x:p> _:b <x:g> .\n<x:a> <x:p> "c" .\n', [("x:a", "x:p", "_:b")]),
+        ("@prefix : <x:> . :a :p [] .", [("x:a", "x:p", "_:facts.csv#0")]),
+    ],
+)
+def test_labels_are_exact(read, content, labels):
+    expected = labels or [("2020-01-01", "7", "x"), ("1", "r", "x")]
+    assert read(content).train.labels() == expected
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ("", "holds no facts"),
+        ("a,b\nc,d\n", "relation"),
+        ("New York,Paris\nSan Jose,Rome\n", "relation"),
+        ("source,target,weight\na,b,0.5\n", "none names a relation"),
+        ("a,r,b,c\n", "Name three"),
+        ("Title\n\na,r,b\n\nc,,d\n", "line 5: the relation is empty"),
+        ("a,r,b\nc,r,d\ne,r\n", "line 3: the tail is empty"),
+        ("a,r,b\nc,r,Lyon, FR\ne,r,f\n", "line 2 has more than 3 cells"),
+        ('a,r,b\nc,r,"d\ne,r,f\ng,r,h\n', "line 2: a quote"),
+        ("a,b;r;c,d\n", "separator="),
+        ("a,r,b\nsource,type,target\nc,r,d\n", "header=False"),
+        ("head,head,relation,tail\na,b,r,c\n", "two columns"),
+        ("subject,predicate,object,negated\na,r,b,True\n", "negated"),
+        (":START_ID(Person),:TYPE,:END_ID(Film)\n1,in,1\n", "id spaces"),
+        ("head_type,head,relation,tail_type,tail\ndrug,0,r,gene,0\n", "different types"),
+        ('{"s": "a", "p": "r", "o": "b"}\n{"s": ', "line 2"),
+        ('{"s": "a", "p": "r", "o": ["b"]}', "text or whole numbers"),
+        ("@prefix : <x:> .\n:a :p .", "not valid Turtle"),
+        (text().encode("utf-16"), "encoding="),
+        (b"PK\3\4 a workbook", "CSV"),
+        pytest.param("a" * (9 << 20), "4 MiB", id="long line"),
+        pytest.param("a," * 20_000, "limit", id="wide line"),
+    ],
+)
+def test_a_doubtful_file_gets_a_message_and_never_a_guess(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_options(read):
+    content = "Title\nwho;whom;how;Score\n" + text("{0};{2};{1};0,5\n")
+    graph = read(
+        content.encode("utf-16"), columns=("Who", "how", 1), weight="score", encoding="utf-16"
+    )
+    assert graph.train.labels() == ROWS and graph.train.weights.tolist() == [0.5] * 3
+    assert "semicolon-separated text; head = 'who', relation = 'how'" in str(graph)
+    assert read("x:y:z\n" + text("{}:{}:{}\n"), separator=":", header=True).train.labels() == ROWS
+    assert len(read("head,relation,tail\n", header=False).train) == 1
+    with pytest.raises(ValueError, match=r"no single column 'hwo'.*who, whom, how"):
+        read(content, columns=("hwo", "how", "whom"))
+
+
+def test_the_summary_doubts_an_unlikely_order_or_first_row(read):
+    assert "columns=(0, 2, 1)" in str(read("".join(f"a{n},b{n},r\n" for n in range(9))))
+    facts = "".join(f"a{n},r,b{n}\n" for n in range(20))
+    assert "header=True" in str(read("who,how,whom\n" + facts))
+    assert "header=True" not in str(read(facts)) and "order" not in str(read(facts))
+
+
+def zipped(data):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("facts.csv", data)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    "suffix, compress",
+    [
+        ("GZ", gzip.compress),
+        ("bz2", bz2.compress),
+        ("xz", lzma.compress),
+        ("zip", zipped),
+        ("zst", lambda data: pa.compress(data, "zstd", asbytes=True)),
+    ],
+)
+def test_compression_and_its_limit(read, monkeypatch, suffix, compress):
+    name, packed = f"facts.csv.{suffix}", compress(text().encode())
+    assert read(packed, name).train.labels() == ROWS
+    with pytest.raises(ValueError, match="cannot be read"):
+        read(packed[:-12], name)
+    monkeypatch.setattr(files, "FREE_EXPANSION", 1_000)
+    with pytest.raises(ValueError, match="expands more than"):
+        read(compress(b"\n" * 200_000), name)
+
+
+def test_parquet(read):
+    frame = pd.DataFrame(ROWS, columns=["a", "b", "c"], index=[5, 3, 9])
+    assert read(frame.to_parquet(), "facts.pq").train.labels() == ROWS
+    with pytest.raises(ValueError, match="Parquet"):
+        read(frame.to_parquet()[:-9], "facts.parquet")

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kgfit.data.keys import first_equal, occurs_in, row_keys
+from kgfit.data.vocabulary import Vocabulary
+
+quick = settings(max_examples=40, derandomize=True, deadline=None)
+
+
+@quick
+@given(st.lists(st.text(), min_size=1, unique=True), st.data())
+def test_ids_and_labels_agree_with_a_list(labels, data):
+    vocabulary = Vocabulary(labels)
+    asked = data.draw(st.lists(st.sampled_from(labels)))
+    ids = vocabulary.ids(asked)
+    assert ids.dtype == np.int32 and ids.tolist() == [labels.index(label) for label in asked]
+    assert vocabulary.take(ids) == asked and list(vocabulary) == labels
+
+
+def test_repeated_lookups_in_a_large_vocabulary_keep_their_answers():
+    labels = [f"{'aé東𝔘Z'[n % 5]}{n}" for n in range(60_000)] + ["one much longer label"]
+    names = [None] * 59_998 + ["twin", "twin", "single"]
+    vocabulary = Vocabulary(labels, names=names)
+    for position in [*range(0, 60_000, 4_999), 60_000]:  # Scans at first, then binary searches.
+        assert vocabulary.ids(labels[position]).tolist() == [position]
+        assert vocabulary.ids("single").tolist() == [60_000]
+        assert "" not in vocabulary and "\U0010ffff" not in vocabulary
+        with pytest.raises(ValueError, match=f"'{labels[59_998]}', '{labels[59_999]}'"):
+            vocabulary.ids("twin")
+    with pytest.raises(ValueError, match="Did you mean 'one much longer label'"):
+        vocabulary.ids("one much longr label")
+
+
+def test_names_and_types():
+    vocabulary = Vocabulary(["Q1", "Q2", "Q3"], "entity", ["Portugal", "Q1", None], ["a", "b", "a"])
+    assert vocabulary.ids(["Portugal", "Q1"]).tolist() == [0, 0]
+    assert vocabulary.display([2, 0]) == ["Q3", "Portugal"]
+    assert vocabulary.of_type("a").tolist() == [0, 2]
+    assert vocabulary == Vocabulary(["Q1", "Q2", "Q3"]) != Vocabulary(["Q2", "Q1", "Q3"])
+    with pytest.raises(ValueError, match=r"Unknown entity 'Portugl'\. Did you mean 'Portugal'"):
+        vocabulary.ids(["Q1", "Portugl"])
+    with pytest.raises(ValueError, match="'a', 'b'"):
+        vocabulary.of_type("c")
+    with pytest.raises(ValueError, match="out of range"):
+        vocabulary.take([-1])
+
+
+def test_numbered_needs_no_memory_and_stops_at_32_bits():
+    vocabulary = Vocabulary.numbered(2**31 - 1)
+    assert vocabulary.ids(["2147483646", 7]).tolist() == [2**31 - 2, 7]
+    assert vocabulary.display([5]) == ["5"] and vocabulary == Vocabulary.numbered(2**31 - 1)
+    assert not any(label in vocabulary for label in ("007", "-1", "2147483647", "x"))
+    with pytest.raises(ValueError, match="32-bit"):
+        Vocabulary.numbered(2**31)
+
+
+@quick
+@given(st.lists(st.tuples(*[st.sampled_from([0, 1, 2**30, 2**31 - 2])] * 3), min_size=2))
+def test_keys_tell_rows_apart_even_where_they_would_overflow(rows):
+    ids = np.array(rows, np.int32)
+    assert first_equal(row_keys(*ids.T)).tolist() == [rows.index(row) for row in rows]
+    assert occurs_in(ids[1:], ids[:1]).tolist() == [row == rows[0] for row in rows[1:]]
