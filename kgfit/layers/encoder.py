@@ -10,9 +10,10 @@ from kgfit.checks import real, whole
 from kgfit.layers.conv import RGCNConv
 from kgfit.layers.messages import graph_arguments, plan_for
 from kgfit.layers.seeded import SeededLayer
+from kgfit.randomness import Stream
 
-# Far apart, so that the layers of one step never meet those of a step with a nearby seed.
-_SEED_STRIDE = 15_485_863
+# Spreads the first word of a seed, so that (0, 1) and (1, 0) differ.
+_STRIDE = 15_485_863
 
 
 @keras.saving.register_keras_serializable("kgfit")
@@ -37,7 +38,7 @@ class RGCNEncoder(SeededLayer):
     Call arguments:
         edge_index, edge_type, edge_mask: As in `RGCNConv`.
         training: Whether to apply dropout.
-        seed: Optional `uint32` tensor of shape `(2,)` that alone decides this call's dropout.
+        seed: Optional integer tensor of shape `(2,)` that alone decides this call's dropout.
 
     >>> import numpy as np
     >>> encoder = RGCNEncoder(num_nodes=3, hidden_channels=10, num_relations=2)
@@ -113,14 +114,16 @@ class RGCNEncoder(SeededLayer):
         for index, conv in enumerate(self.convs[1:]):
             x = self.activation(x)
             if training and self.dropout:
-                x = keras.random.dropout(x, self.dropout, seed=self._dropout_seed(seed, index))
+                x = self._drop(x, self.seed_generator.next() if seed is None else seed, index)
             x = conv(x, plan, edge_mask=edge_mask)
         return x
 
-    def _dropout_seed(self, seed: Tensor, index: int) -> Any:
-        if seed is None:
-            return self.seed_generator
-        return seed + ops.cast(ops.convert_to_tensor([0, index * _SEED_STRIDE]), seed.dtype)
+    def _drop(self, x: Tensor, seed: Tensor, layer: int) -> Tensor:
+        # `keras.random` takes a tensor for a seed on JAX alone.
+        first, second = ops.unstack(ops.cast(seed, "int32"), 2)
+        stream = Stream(layer, first * _STRIDE + second)
+        dropped = stream.chance(self.dropout, self.num_nodes, self.hidden_channels)
+        return ops.where(dropped, 0.0, x / (1 - self.dropout))
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> keras.KerasTensor:
         return keras.KerasTensor((self.num_nodes, self.hidden_channels), self.compute_dtype)

@@ -5,7 +5,7 @@ from typing import Any
 from keras import ops
 
 from kgfit.backend import Tensor
-from kgfit.backend.segments import map_tiles
+from kgfit.backend.segments import map_chunks
 
 # Rows transformed at a time: few enough to stay in the cache.
 _CHUNK_ROWS = 2048
@@ -31,11 +31,11 @@ def transform(rows: Tensor, blocks: Tensor, relations: Tensor, size: int) -> Ten
         relations: `(chunks, tiles)`.
     """
     tiles = ops.reshape(rows, (*ops.shape(relations), size, rows.shape[-1]))
-    out = map_tiles(_block_product, tiles, blocks, relations)
+    out = map_chunks(_block_product, blocks, relations, tiles)
     return ops.reshape(out, (-1, blocks.shape[1] * blocks.shape[3]))
 
 
-def _block_product(tiles: Tensor, blocks: Tensor) -> Tensor:
+def _block_product(blocks: Tensor, tiles: Tensor) -> Tensor:
     # A product for each block: one einsum would transpose the tiles, which costs more than it does.
     pairs = zip(ops.split(tiles, blocks.shape[-3], -1), ops.unstack(blocks, axis=-3), strict=True)
     return ops.concatenate([ops.matmul(*pair) for pair in pairs], axis=-1)

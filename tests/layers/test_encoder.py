@@ -33,6 +33,14 @@ def test_dropout_differs_from_call_to_call_and_only_in_training(graph):
     assert same_weights(outs[:-1], outs[1:]) == [False, False, True]
 
 
+def test_dropout_zeroes_its_share_and_keeps_the_mean():
+    options = {"embeddings_initializer": "ones", "root_initializer": "identity"}
+    encoder = RGCNEncoder(1000, 10, 1, weight_initializer="zeros", seed=0, **options)
+    out = to_numpy(encoder([[0], [1]], [0], training=True))
+    assert np.unique(out).tolist() == [0, 1.25]
+    assert out.mean() == pytest.approx(1, abs=0.02)
+
+
 def test_a_traced_seed_alone_decides_dropout(graph):
     encoder, plan = make_encoder(num_layers=3), MessagePlan(*graph, 12, 4)
     encode = kgfit.backend.compiled(

@@ -29,27 +29,31 @@ sparse_product.defvjp(
 )
 
 
+def map_chunks(function: Callable[..., Any], table: Any, ids: Any, *arrays: Any) -> Any:
+    # A chunk's temporaries stay in the cache; the whole input's would be fresh pages each call.
+    return _map_chunks(function, table, ids, arrays)
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 @partial(jax.jit, static_argnums=0)
-def map_tiles(function: Callable[[Any, Any], Any], tiles: Any, table: Any, ids: Any) -> Any:
-    # A chunk's temporaries stay in the cache; the whole graph's would be fresh pages each call.
-    return jax.lax.map(lambda chunk: function(chunk[0], table[chunk[1]]), (tiles, ids))
+def _map_chunks(function: Callable[..., Any], table: Any, ids: Any, arrays: Any) -> Any:
+    return jax.lax.map(lambda chunk: function(table[chunk[0]], *chunk[1]), (ids, arrays))
 
 
 @partial(jax.jit, static_argnums=0)
-def _map_tiles_backward(function: Callable[[Any, Any], Any], inputs: Any, upstream: Any) -> Any:
-    tiles, table, ids = inputs
+def _map_chunks_backward(function: Callable[..., Any], inputs: Any, upstream: Any) -> Any:
+    """JAX's own gradient of the loop would store every chunk's temporaries."""
+    table, ids, arrays = inputs
 
     def step(total: Any, chunk: Any) -> Any:
-        tiles, ids, upstream = chunk
-        of_tiles, of_rows = jax.vjp(function, tiles, table[ids])[1](upstream)
-        return total.at[ids].add(of_rows), of_tiles
+        ids, arrays, upstream = chunk
+        gradients = jax.vjp(function, table[ids], *arrays)[1](upstream)
+        return total.at[ids].add(gradients[0]), gradients[1:]
 
-    # JAX's own gradient of the loop would store every chunk's slices and rows.
-    of_table, of_tiles = jax.lax.scan(step, jax.numpy.zeros_like(table), (tiles, ids, upstream))
-    return of_tiles, of_table, None
+    of_table, of_arrays = jax.lax.scan(step, jax.numpy.zeros_like(table), (ids, arrays, upstream))
+    return of_table, None, of_arrays
 
 
-map_tiles.defvjp(
-    lambda function, *inputs: (map_tiles(function, *inputs), inputs), _map_tiles_backward
+_map_chunks.defvjp(
+    lambda function, *inputs: (_map_chunks(function, *inputs), inputs), _map_chunks_backward
 )

@@ -17,5 +17,5 @@ def sparse_product(matrix: Any, transposed: Any, dense: Any) -> Any:
     return tf.math.unsorted_segment_sum(tf.gather(dense, columns) * values[:, None], rows, count)
 
 
-def map_tiles(function: Callable[[Any, Any], Any], tiles: Any, table: Any, ids: Any) -> Any:
-    return function(tiles, tf.gather(table, ids))
+def map_chunks(function: Callable[..., Any], table: Any, ids: Any, *arrays: Any) -> Any:
+    return function(tf.gather(table, ids), *arrays)

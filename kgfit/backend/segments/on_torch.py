@@ -31,6 +31,6 @@ class _SparseProduct(torch.autograd.Function):
 sparse_product = _SparseProduct.apply
 
 
-def map_tiles(function: Callable[[Any, Any], Any], tiles: Any, table: Any, ids: Any) -> Any:
+def map_chunks(function: Callable[..., Any], table: Any, ids: Any, *arrays: Any) -> Any:
     rows = table.index_select(0, ids.flatten()).unflatten(0, ids.shape)
-    return torch.stack([function(*chunk) for chunk in zip(tiles, rows, strict=True)])
+    return torch.stack([function(*chunk) for chunk in zip(rows, *arrays, strict=True)])
