@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgfit.data.labels import TEXT
+from kgfit.data.keys import first_equal
+from kgfit.data.labels import TEXT, as_seen
 from kgfit.data.triplets import read_only
 from kgfit.data.vocabulary import Vocabulary
 
@@ -36,16 +37,25 @@ class Facts:
 
 def index(parts: list[Facts]) -> tuple[Vocabulary, Vocabulary, list[np.ndarray]]:
     """New vocabularies, in order of first appearance, and the `(n, 3)` ids of each part."""
-    entities, ends = _number([end for part in parts for end in (part.head, part.tail)], "entity")
-    relations, middles = _number([part.relation for part in parts], "relation")
+    # In files, editors and copying change how accents and spaces are stored.
+    merge = any(part.source for part in parts)
+    entity_columns = [column for part in parts for column in (part.head, part.tail)]
+    entities, ends = _number(entity_columns, "entity", merge)
+    relations, middles = _number([part.relation for part in parts], "relation", merge)
     columns = zip(ends[::2], middles, ends[1::2], strict=True)
     return entities, relations, [read_only(np.stack(three, axis=1)) for three in columns]
 
 
-def _number(columns: list[pa.ChunkedArray], kind: str) -> tuple[Vocabulary, list[np.ndarray]]:
+def _number(
+    columns: list[pa.ChunkedArray], kind: str, merge_lookalikes: bool
+) -> tuple[Vocabulary, list[np.ndarray]]:
     encoded = _chained(columns).dictionary_encode().combine_chunks()
+    labels, ids = encoded.dictionary, encoded.indices.to_numpy()
+    if merge_lookalikes and not (seen := as_seen(labels)).equals(labels):
+        merged = seen.dictionary_encode().indices.to_numpy()
+        labels, ids = labels.take(np.unique(first_equal(merged))), merged[ids]
     ends = np.cumsum([len(column) for column in columns])
-    return Vocabulary(encoded.dictionary, kind), np.split(encoded.indices.to_numpy(), ends[:-1])
+    return Vocabulary(labels, kind), np.split(ids, ends[:-1])
 
 
 def _chained(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:

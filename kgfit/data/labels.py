@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import unicodedata
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 TEXT = pa.large_string()
 
@@ -42,6 +44,14 @@ def to_labels(values: Any, what: str = "labels") -> pa.Array | pa.ChunkedArray:
 def in_one_piece(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """The column as one contiguous array."""
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def as_seen(labels: pa.Array) -> pa.Array:
+    """One spelling for labels that differ only in how accents or spaces are stored."""
+    unusual = pc.invert(pc.string_is_ascii(labels)).fill_null(False)
+    spelled = labels.filter(unusual).to_pylist()
+    spelled = [unicodedata.normalize("NFC", label).replace("\xa0", " ") for label in spelled]
+    return pc.replace_with_mask(labels, unusual, pa.array(spelled, TEXT)) if spelled else labels
 
 
 def _cell(value: Any) -> str | None:

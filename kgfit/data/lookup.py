@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgfit.data.labels import as_seen
+
 MISSING, AMBIGUOUS = -1, -2
 
 _SCANS_BEFORE_SORTING = 8  # A sort costs many scans, so it waits until lookups keep coming.
@@ -23,9 +25,23 @@ class Lookup:
         self._strings = strings
         self._order: np.ndarray | None = None
         self._searches = 0
+        self._as_seen: Lookup | None = None
 
     def find(self, queries: pa.Array) -> np.ndarray:
-        """The position of each query, or `MISSING`, or `AMBIGUOUS` where it has several."""
+        """The position of each query, or `MISSING`, or `AMBIGUOUS` where it has several.
+
+        A query without an exact match finds a string that looks the same; see `as_seen`.
+        """
+        found = self._exact(queries)
+        if (missing := found == MISSING).any():
+            if self._as_seen is None:
+                strings = as_seen(self._strings)
+                self._as_seen = self if strings is self._strings else Lookup(strings)
+            # Of several strings that only look like the query, none is meant.
+            found[missing] = self._as_seen._exact(as_seen(queries.filter(missing))).clip(MISSING)
+        return found
+
+    def _exact(self, queries: pa.Array) -> np.ndarray:
         if len(queries) * _STRINGS_PER_SEARCH > len(self._strings):
             return self._scan(queries)
         self._searches += 1

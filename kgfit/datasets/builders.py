@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import io
+import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -69,5 +72,8 @@ BUILDERS = {
 def prepare(name: str, data_dir: Path) -> KnowledgeGraph:
     """Downloads a dataset into the cache. A download that fails leaves nothing there."""
     builder = BUILDERS[name](data_dir=data_dir)
-    builder.download_and_prepare()
+    print(f"Fetching {name} into {builder.data_dir}", file=sys.stderr)
+    # TFDS reports on standard output, which belongs to the user's program.
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        builder.download_and_prepare()
     return KnowledgeGraph.read(Path(builder.data_dir, "graph"))

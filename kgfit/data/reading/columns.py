@@ -27,6 +27,7 @@ _FAMILIES = [family.split("/") for family in _FAMILY_NAMES.split()]
 _SURE_RELATIONS = ["predicate", "relation", "relationship", "relationtype", "relationshiptype"]
 _SURE_RELATIONS += ["reltype", "edgetype", "edgelabel", "metaedge"]
 _RELATIONS = [*_SURE_RELATIONS, "rel", "pred", "property", "edge", "interaction", "type", "label"]
+_NEO4J_END = re.compile(r":(START|END)_ID\b")
 _ENDINGS = ("", "id", "index", "label", "name", "s")
 _ALL_WORDS = {
     word + end for words in (*_FAMILIES, _RELATIONS) for word in words for end in _ENDINGS
@@ -63,6 +64,8 @@ def is_header(cells: list[str]) -> bool:
     """Whether a line names columns of facts. It must not mistake a fact for one."""
     named = [cell for cell in cells if cell]
     if len(named) > 1 and all(re.fullmatch(r"\?\w+", cell) for cell in named):
+        return True
+    if any(map(_NEO4J_END.search, named)):
         return True
     roles = known_roles(cells)
     missing = roles.count(None)
@@ -112,7 +115,9 @@ def fact_roles(table: Table, weight: int | None) -> list[int]:
         filled = [at for at in table.filled() if at != weight]
         if table.header and len(filled) == 4 and not table.header[filled[0]]:
             filled = filled[1:]  # The index that pandas and R write.
-        if len(filled) < 3 or (roles[1] is None and roles.count(None) == 1 and len(filled) > 3):
+        only_ends = roles[1] is None and roles.count(None) == 1
+        neo4j = any(map(_NEO4J_END.search, table.header or []))
+        if len(filled) < 3 or neo4j or (only_ends and len(filled) > 3):
             raise ValueError(
                 f"{table.name} has {listed(table)}, but a fact needs a head, a relation and a "
                 "tail. Add what is missing, or pass separator= or columns=(head, relation, tail)."
@@ -124,7 +129,7 @@ def fact_roles(table: Table, weight: int | None) -> list[int]:
             )
         if table.source.get("counted") or re.match(r"(?i)[a-z]+2id\.", table.name):
             return [filled[0], filled[2], filled[1]]  # OpenKE
-        if table.header and roles[1] is None and roles.count(None) == 1:
+        if only_ends:
             _refuse_numbers(table, next(at for at in filled if at not in roles))
         roles = [at if at in filled else None for at in roles]
         rest = iter(at for at in filled if at not in roles)

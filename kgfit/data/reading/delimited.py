@@ -45,7 +45,8 @@ def delimited_table(
     if guarded := quotes and separator != "\t" and (b' "' in data or b'" ' in data):
         data = _guard_quotes(data, separator)
     parsed, numbers = _parse(data, separator, path)
-    columns = [pc.utf8_trim_whitespace(column).fill_null("") for column in parsed.columns]
+    trim = pc.ascii_trim_whitespace if data.isascii() else pc.utf8_trim_whitespace
+    columns = [trim(column).fill_null("") for column in parsed.columns]
     if guarded:
         columns = [pc.utf8_trim(column, "\0") for column in columns]
     elif quotes and separator == "\t":
@@ -71,8 +72,6 @@ def _parse(data: bytes, separator: str, path: Path) -> tuple[pa.Table, np.ndarra
         return "skip"
 
     def read(text: bytes, width: int) -> pa.Table:
-        if width > MOST_COLUMNS:
-            raise ValueError(f"{path} has a row of {width:,} cells; the limit is {MOST_COLUMNS:,}.")
         names = [str(position) for position in range(width)]
         quoted = separator != "\t" and b'"' in text
         try:
@@ -97,18 +96,26 @@ def _parse(data: bytes, separator: str, path: Path) -> tuple[pa.Table, np.ndarra
             raise ValueError(f"{path} cannot be parsed. Is a quote left open? {error}") from None
 
     first_line = _LINE_END.split(data[: 2 * LONGEST_LINE], maxsplit=1)[0]
-    table = read(data, re.sub(rb'"[^"\t]*"', b"", first_line).count(separator.encode()) + 1)
+    width = re.sub(rb'"[^"\t]*"', b"", first_line).count(separator.encode()) + 1
+    _check_width(width, data, path)
+    table = read(data, width)
     numbers = np.delete(np.arange(1, len(table) + len(skipped) + 1), skipped)
     if not aside:
         return table, numbers
-    if max(aside) * (len(table) + len(skipped)) > 20 * len(data) + MOST_COLUMNS:
-        line = aside[max(aside)][0][0]
-        raise ValueError(f"{path}: row {line} has {max(aside):,} cells, far more than the others.")
+    _check_width(max(aside), data, path)
     groups = list(aside.items())
     tables = [read("\n".join(text for _, text in rows).encode() + b"\n", n) for n, rows in groups]
     numbers = np.concatenate([numbers, *([number for number, _ in rows] for _, rows in groups)])
     order = np.argsort(numbers)
     return pa.concat_tables([table, *tables], promote_options="default").take(order), numbers[order]
+
+
+def _check_width(width: int, data: bytes, path: Path) -> None:
+    """Every row is padded to the widest, which must not make a small file a huge table."""
+    if width > MOST_COLUMNS:
+        raise ValueError(f"{path} has a row of {width:,} cells; the limit is {MOST_COLUMNS:,}.")
+    if width > 20 and width * max(map(data.count, (b"\n", b"\r"))) > 20 * len(data) + 1_000_000:
+        raise ValueError(f"{path} has a row of {width:,} cells, far more than its other rows.")
 
 
 def _guard_quotes(data: bytes, separator: str) -> bytes:

@@ -118,6 +118,10 @@ def _complete(table: Table, position: int, role: str) -> pa.ChunkedArray:
     if column.null_count:
         row = pc.index(column.is_null(), True).as_py()
         more = f", as in {column.null_count - 1:,} more" * (column.null_count > 1)
+        cells = [table.values(at)[row].as_py() for at in range(min(len(table.columns), 10))]
         hint = "" if table.source else " pandas reads NA as missing unless keep_default_na=False."
-        raise ValueError(f"{table.where(row)}: the {role} is empty{more}.{hint}")
+        raise ValueError(
+            f"{table.where(row)}: the {role} is empty{more}. Complete or remove this row: "
+            f"{[cell for cell in cells if cell is not None]!r:.200}.{hint}"
+        )
     return column

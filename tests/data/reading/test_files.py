@@ -123,12 +123,20 @@ def test_labels_are_exact(read, content, labels):
         (text().encode("utf-16"), "encoding="),
         (b"PK\3\4 a workbook", "CSV"),
         pytest.param("a" * (9 << 20), "4 MiB", id="long line"),
+        ("since,:END_ID,:TYPE\n1,b,r\n", "needs a head"),
+        pytest.param("a," * 5_000 + "\n" * 5_000, "far more", id="wide and empty"),
         pytest.param("a," * 20_000, "limit", id="wide line"),
     ],
 )
 def test_a_doubtful_file_gets_a_message_and_never_a_guess(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+def test_labels_that_differ_only_in_storage_are_one_label(read):
+    graph = read("Sa\u0303o Paulo,in,a\nSão\u00a0Paulo,in,b\nsão paulo,in,c\n")
+    assert [row[0] for row in graph.train.labels()] == ["Sa\u0303o Paulo"] * 2 + ["são paulo"]
+    assert graph.entities.ids(["São Paulo", "São\u00a0Paulo"]).tolist() == [0, 0]
 
 
 def test_options(read):
