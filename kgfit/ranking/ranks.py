@@ -38,8 +38,12 @@ class Ranks:
 
     def metrics(self, hits: Sequence[int] = HITS) -> dict[str, float]:
         """`mrr`, `mean_rank`, and `hits_at_k` for each k in `hits`."""
+        return {name: float(values.mean()) for name, values in self.terms(hits).items()}
+
+    def terms(self, hits: Sequence[int] = HITS) -> dict[str, np.ndarray]:
+        """For each metric, the values `(facts, sides)` whose mean it is."""
         values = [1 / self.values, self.values, *(self.values <= k for k in hits)]
-        return {name: float(v.mean()) for name, v in zip(metric_names(hits), values, strict=True)}
+        return dict(zip(metric_names(hits), values, strict=True))
 
     def by_relation(self) -> dict[str, "Ranks"]:
         """The ranks of each relation that has any, by its label."""
