@@ -5,7 +5,9 @@ import dataclasses
 import json
 import os
 import secrets
-from collections.abc import Iterator
+import zipfile
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +40,27 @@ def check_version(version: Any) -> None:
     """Refuses a file that a later kgfit wrote."""
     if not isinstance(version, int) or version > FORMAT_VERSION:
         raise ValueError(
-            f"This model has format version {version!r}, and this kgfit reads up to "
-            f"{FORMAT_VERSION}. Upgrade kgfit to open it."
+            f"the model has format version {version!r}, and this kgfit reads up to "
+            f"{FORMAT_VERSION}. Upgrade kgfit."
         )
+
+
+def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The configuration in a model file, once the file is known to be ours, whole and readable."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"There is no model file at {path}.")
+    if not zipfile.is_zipfile(path):
+        raise ValueError("it is not a model file, or it was cut short.")
+    with zipfile.ZipFile(path) as archive:
+        # Keras would read damaged weights without a look at their checksum.
+        if damaged := archive.testzip():
+            raise ValueError(f"it is damaged in {damaged}.")
+        names = archive.namelist()
+        config = json.loads(archive.read("config.json")) if "config.json" in names else {}
+    check_version(config.get("config", {}).get("kgfit", {}).get("format_version", FORMAT_VERSION))
+    if not config or "assets/record.json" not in names:
+        raise ValueError("it is not a kgfit model.")
+    return config
 
 
 @contextlib.contextmanager
@@ -61,3 +81,17 @@ def replacing(path: str | os.PathLike[str], overwrite: bool = True) -> Iterator[
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_writable(path: str | os.PathLike[str], suffixes: Sequence[str]) -> None:
+    """Refuses, before the work that would be lost, a path that `replacing` could not write."""
+    if Path(path).suffix not in suffixes:
+        raise ValueError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+    if Path(path).is_dir():
+        raise IsADirectoryError(f"Cannot write {path}: it is a folder.")
+    folder = Path(path).resolve().parent
+    try:
+        tempfile.NamedTemporaryFile(prefix=f".partial-{Path(path).name}", dir=folder).close()
+    except OSError as error:
+        cause = error.strerror if folder.is_dir() else f"there is no folder {folder}"
+        raise type(error)(f"Cannot write {path}: {cause}.") from None
