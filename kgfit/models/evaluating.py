@@ -1,7 +1,7 @@
 """`evaluate` and `predict`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import keras
@@ -10,6 +10,7 @@ import numpy as np
 from kgfit import checks
 from kgfit.data.dataset import facts_of
 from kgfit.data.graph import Triplets
+from kgfit.data.vocabulary import Vocabulary
 from kgfit.models.formula import Formula
 from kgfit.ranking.ranks import HITS, SIDES, Ranking, Ranks, metric_names
 from kgfit.ranking.scorers import ModelScorer
@@ -123,12 +124,7 @@ class Evaluating(Formula):
 
     def entity_ids(self, entities: Any) -> np.ndarray:
         """The ids `(n,)` of entities given as integers, labels or names."""
-        if isinstance(entities, set | frozenset):
-            entities = sorted(entities)
-        first = entities if isinstance(entities, str) or np.ndim(entities) == 0 else entities[:1]
-        if np.asarray(first).dtype.kind in "iufb":
-            return self.graph.entities.checked(entities).astype(np.int32).ravel()
-        return self.graph.entities.ids(entities)
+        return ids_in(self.graph.entities, entities)
 
     def _check_held_out(self, facts: Triplets, is_split: bool) -> None:
         """Says what would make the metrics misleading, and refuses a test that was trained on."""
@@ -156,6 +152,18 @@ class Evaluating(Formula):
                     "training fact. They are ranked with the rest.",
                     stacklevel=4,
                 )
+
+
+def ids_in(vocabulary: Vocabulary, given: Any) -> np.ndarray:
+    """The ids `(n,)` of one or several integers, labels or names."""
+    if isinstance(given, set | frozenset):
+        given = sorted(given)
+    elif isinstance(given, Iterable) and not hasattr(given, "__getitem__"):
+        given = list(given)
+    is_list = isinstance(given, list | tuple)
+    if np.asarray(given[:1] if is_list else given).dtype.kind in "iufb":
+        return vocabulary.checked(given).astype(np.int32).ravel()
+    return vocabulary.ids([given] if given is None else given)
 
 
 def refuse_targets(y: Any, batch_size: int | None) -> None:

@@ -1,0 +1,1 @@
+"""The prediction engine: best answers, new facts, probabilities and growth."""

@@ -1,0 +1,87 @@
+"""The best answers to each query, from the same blocks of scores as ranking."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from keras import ops
+
+from kgfit.backend import Tensor
+from kgfit.checks import NonFiniteError
+from kgfit.ranking.blocks import Blocks, Chunk, overlapped
+from kgfit.ranking.scorers import Scorer
+
+#: Maps a chunk, anchors and relations to the booleans `(queries, width)` of answers left out.
+Hiding = Callable[[Chunk, np.ndarray, np.ndarray], np.ndarray]
+
+
+class Best(NamedTuple):
+    """`(queries, k)` each, best first. A score of -inf marks a place that no answer filled."""
+
+    ids: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def empty(cls, queries: int, k: int) -> "Best":
+        return cls(np.zeros((queries, k), np.int32), np.full((queries, k), -np.inf, np.float32))
+
+    def merge(self, rows: np.ndarray, ids: np.ndarray, scores: np.ndarray) -> None:
+        """Keeps, in each of `rows`, the best of what it holds and of these answers."""
+        if not (scores < np.inf).all():
+            raise NonFiniteError("Some scores are NaN or infinite, so they cannot be ordered.")
+        ids, scores = np.hstack([self.ids[rows], ids]), np.hstack([self.scores[rows], scores])
+        order = np.argsort(-scores, axis=1, kind="stable")[:, : self.ids.shape[1]]
+        self.ids[rows] = np.take_along_axis(ids, order, axis=1)
+        self.scores[rows] = np.take_along_axis(scores, order, axis=1)
+
+
+def best_answers(
+    scorer: Scorer,
+    anchors: np.ndarray,
+    relations: np.ndarray,
+    candidates: np.ndarray,
+    k: int,
+    hiding: Hiding,
+    barred: np.ndarray,
+) -> Best:
+    """The `k` best of `candidates`, which are sorted and distinct, for each query."""
+    best = Best.empty(len(anchors), min(k, len(candidates)))
+    if not best.ids.size:
+        return best
+    blocks, kernel = Blocks(scorer, len(anchors), candidates, barred), scorer.kernel(top, k)
+    for rows, chunk, (columns, scores) in reduced(
+        scorer, blocks, anchors, relations, hiding, kernel
+    ):
+        best.merge(rows, chunk.ids[columns], scores + np.float32(scorer.offset))
+    return best
+
+
+def reduced(
+    scorer: Scorer,
+    blocks: Blocks,
+    anchors: np.ndarray,
+    relations: np.ndarray,
+    hiding: Hiding,
+    kernel: Callable[..., Any],
+) -> Iterator[tuple[np.ndarray, Chunk, list[np.ndarray]]]:
+    """For each block: its queries' positions, its chunk, and what `kernel` makes of it."""
+    # Rules are worked out once for each relation of a block, so a block should have few.
+    order = np.argsort(relations, kind="stable")
+
+    def calls() -> Iterator[tuple[tuple[np.ndarray, Chunk], Any]]:
+        for chunk in blocks.chunks():
+            vectors = scorer.candidates(chunk.ids)
+            for rows, count in blocks.rows(order):
+                asked = anchors[rows], relations[rows]
+                result = kernel(scorer.inputs(*asked, vectors), hiding(chunk, *asked))
+                yield (rows[:count], chunk), result
+
+    for (rows, chunk), parts in overlapped(calls()):
+        yield rows, chunk, [part[: len(rows)] for part in parts]
+
+
+def top(scores: Tensor, hidden: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The columns and the values of each row's `k` highest scores that are not hidden."""
+    values, columns = ops.top_k(ops.where(hidden, -math.inf, scores), min(k, scores.shape[1]))
+    return columns, values
