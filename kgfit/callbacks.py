@@ -39,10 +39,14 @@ class RankingMetrics(keras.callbacks.Callback):
         candidates: Any = None,
     ) -> None:
         super().__init__()
-        self.triplets, self.hits = triplets, tuple(hits)
-        self.every = every if isinstance(every, Sequence) else checks.whole("every", every)
+        self.triplets, self.hits = triplets, tuple(dict.fromkeys(hits))
+        self.every: Any = (
+            [checks.whole("every", epoch) for epoch in every]  # type: ignore[union-attr]
+            if np.ndim(every)
+            else checks.whole("every", every)
+        )
         self.sample = None if sample is None else checks.whole("sample", sample)
-        self.names = [prefix + name for name in metric_names(hits)]
+        self.names = [prefix + name for name in metric_names(self.hits)]
         self._options = {
             "side": checks.one_of("side", side, SIDES),
             "filtered": filtered,

@@ -89,11 +89,24 @@ class Knowledge:
     """A model's graph and the facts that it was fitted on. It is immutable.
 
     Args:
-        fitted: Every fact passed to `fit` so far, or `None` before the first.
+        fitted: Every fact trained on so far, or `None` before the first.
+        batches: More such facts, which are indexed only once something asks for them.
     """
 
-    def __init__(self, graph: KnowledgeGraph, fitted: FactIndex | None = None) -> None:
-        self.graph, self.fitted = graph, fitted
+    def __init__(
+        self,
+        graph: KnowledgeGraph,
+        fitted: FactIndex | None = None,
+        batches: tuple[np.ndarray, ...] = (),
+    ) -> None:
+        self.graph, self._indexed, self._batches = graph, fitted, batches
+
+    @cached_property
+    def fitted(self) -> FactIndex | None:
+        """Every fact trained on so far, or `None` before the first."""
+        if self._indexed is None or not self._batches:
+            return self._indexed
+        return self._indexed.union(np.concatenate(self._batches))
 
     def index(self, *parts: np.ndarray | Triplets) -> FactIndex:
         """The facts of this graph's vocabularies in `parts`, indexed."""
@@ -122,6 +135,17 @@ class Knowledge:
         """What is known once `facts` are trained on: the same object if nothing changes."""
         fitted = self.index(facts) if self.fitted is None else self.fitted.union(facts)
         return self if fitted is self.fitted else Knowledge(self.graph, fitted)
+
+    def after_batch(self, facts: np.ndarray) -> Knowledge:
+        """The same for one batch among many: it adds to `training`, at a cost that stays small."""
+        indexed, batches = self._indexed, self._batches
+        # Indexing only when the facts have doubled keeps a whole pass at O(n log n).
+        if indexed is None or "fitted" in vars(self) or sum(map(len, batches)) > len(indexed):
+            indexed, batches = self.training, ()
+        new = facts[~indexed.contains(facts)]
+        if not len(new) and self._indexed is not None:
+            return self
+        return Knowledge(self.graph, indexed, (*batches, new))
 
     def known_with(self, facts: Triplets, source: KnowledgeGraph) -> FactIndex:
         """`known`, with `facts` and whatever their `source` graph says of our entities."""

@@ -6,6 +6,8 @@ Each backend's module defines the same names:
 - `take_rows(table, ids)`: `table[ids]`, for ids known to be in range.
 - `sum_rows(rows, ids, size)`: a table of `size` rows, each the sum of the `rows` with its id.
 - `write_rows(variable, ids, rows, source)`: `variable[ids] = rows[source]`, in place.
+- `count_true(*masks)`: for each boolean matrix, the number of true values in each row.
+- `settled(tensor)`: the tensor, and its gradient, computed once instead of inside each use.
 - `compiled(function, variables)`: a fast, gradient-free `function`, which may read `variables`.
 - `version(variables)`: a value that stays equal only while the variables are unchanged.
 - `is_concrete(tensor)`: whether the host can read the tensor now.
@@ -35,6 +37,8 @@ value_and_grad = _native.value_and_grad
 take_rows = _native.take_rows
 sum_rows = _native.sum_rows
 write_rows = _native.write_rows
+count_true = _native.count_true
+settled = _native.settled
 compiled = _native.compiled
 version = _native.version
 is_concrete = _native.is_concrete

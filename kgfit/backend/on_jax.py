@@ -3,6 +3,7 @@
 import contextlib
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import add
 from typing import Any
 
 import jax
@@ -65,8 +66,29 @@ def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> No
     variable.assign(variable.value.at[targets].set(rows, mode="drop", wrap_negative_indices=False))
 
 
+def count_true(*masks: Any) -> tuple[Any, ...]:
+    # Only a reduction of several operands is fused with the comparisons that feed it.
+    counts = tuple(mask.astype("int32") for mask in masks)
+    return jax.lax.reduce(counts, (0,) * len(masks), lambda a, b: tuple(map(add, a, b)), (1,))
+
+
+@jax.custom_vjp
+def settled(tensor: Any) -> Any:
+    return jax.lax.optimization_barrier(tensor)
+
+
+settled.defvjp(lambda tensor: (settled(tensor), None), lambda _, upstream: (settled(upstream),))
+
+
+def _jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    if jax.default_backend() == "cpu":
+        # This pass drops `settled` before fusion, which then repeats a row's work for each channel.
+        options["compiler_options"] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+    return jax.jit(function, **options)
+
+
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
-    @jax.jit
+    @_jit
     def pure(values: list[Any], *arguments: Any) -> Any:
         with _Scope(zip(variables, values, strict=True)):
             return function(*arguments)
@@ -117,7 +139,7 @@ class Steps(keras.Model):
     def make_train_function(self, force: bool = False) -> None:
         if self.train_function is not None and not force:  # type: ignore[has-type]
             return
-        if self.jit_compile and not self.run_eagerly and self.steps_per_execution > 1:
+        if self.jit_compile and not self.run_eagerly:
             run = self._looped_steps(self.steps_per_execution)
         else:
             super().make_train_function(force=True)
@@ -146,11 +168,12 @@ class Steps(keras.Model):
             start = jax.tree.map(jax.numpy.zeros_like, logs), state
             return jax.lax.fori_loop(0, count, lambda i, last: step(last[1], batch(i)), start)
 
-        compiled_loop = jax.jit(loop, donate_argnums=0)
+        compiled_loop = _jit(loop, donate_argnums=0)
 
         def run(state: Any, iterator: Iterator[Any]) -> Any:
             batches, count = next(iterator), capacity
-            if isinstance(batches, list):
+            if isinstance(batches, list) or capacity == 1:
+                batches = [batches] if capacity == 1 else batches
                 count = len(batches)
                 padded = [*batches, *batches[:1] * (capacity - count)]
                 batches = jax.device_put(jax.tree.map(lambda *parts: np.stack(parts), *padded))

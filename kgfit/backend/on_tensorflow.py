@@ -34,6 +34,14 @@ def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> No
     variable.value.scatter_update(tf.IndexedSlices(tf.gather(rows, source), ids))
 
 
+def count_true(*masks: Any) -> tuple[Any, ...]:
+    return tuple(tf.reduce_sum(tf.cast(mask, "int32"), 1) for mask in masks)
+
+
+def settled(tensor: Any) -> Any:
+    return tensor
+
+
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
     return tf.function(lambda *arguments: function(*arguments), jit_compile=True, autograph=False)
 

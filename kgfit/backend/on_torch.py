@@ -30,6 +30,14 @@ def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> No
     variable.value.index_copy_(0, ids.long(), rows.index_select(0, source))
 
 
+def count_true(*masks: Any) -> tuple[Any, ...]:
+    return tuple(mask.sum(1, dtype=torch.int32) for mask in masks)
+
+
+def settled(tensor: Any) -> Any:
+    return tensor
+
+
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
     @torch.no_grad()
     def run(*arguments: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kgfit import checks
 from kgfit.data.graph import KnowledgeGraph, Triplets
-from kgfit.data.loader import KGTripletLoader
+from kgfit.data.loader import KGTripletLoader, stack_ids
 from kgfit.data.reading import as_numbers
 
 
@@ -98,13 +98,17 @@ def batch_size_for(num_facts: int) -> int:
 
 
 def facts_of(data: Any) -> Any:
-    """The facts inside a dataset, a loader or an unsplit graph; anything else as it is."""
+    """The facts inside a dataset, a loader or a loader's batch; anything else as it is."""
     if isinstance(data, TripletDataset):
         return data.facts
     if isinstance(data, KGTripletLoader):
         return data.triplets
     if isinstance(data, KnowledgeGraph):
         raise ValueError("Pass one of the graph's splits, such as `graph.train` or `graph.test`.")
+    if isinstance(data, dict) and "triplets" in data:
+        raise ValueError("Pass the dataset itself, or facts such as `graph.train[:256]`.")
+    if isinstance(data, tuple) and [len(getattr(part, "shape", ())) for part in data] == [1] * 3:
+        return stack_ids(*data) if as_numbers(data[0]) is not None else list(zip(*data, strict=True))
     return data
 
 

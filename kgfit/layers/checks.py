@@ -6,6 +6,7 @@ import keras
 import numpy as np
 
 from kgfit.backend import Tensor, is_concrete
+from kgfit.backend.segments import not_compiled
 
 
 def on_host(values: Any) -> np.ndarray:
@@ -13,6 +14,7 @@ def on_host(values: Any) -> np.ndarray:
     return keras.ops.convert_to_numpy(values) if keras.ops.is_tensor(values) else np.asarray(values)
 
 
+@not_compiled
 def check_ids(name: str, ids: Tensor, count_name: str, count: int) -> None:
     """Refuse ids outside `range(count)`, where the host can read them."""
     if not is_concrete(ids) or (ids := on_host(ids)).size == 0:

@@ -8,6 +8,7 @@ import numpy as np
 from keras import ops
 
 from kgfit.backend import Tensor, is_concrete, sum_rows, take_rows
+from kgfit.backend.segments import not_compiled
 from kgfit.layers.checks import check_shape, on_host
 from kgfit.layers.plan import MessagePlan
 from kgfit.layers.traced import TracedPlan
@@ -41,6 +42,7 @@ def graph_arguments(
     return {"edge_index": edges[0], "edge_type": edges[1]}
 
 
+@not_compiled
 def plan_for(edge_index: Any, edge_type: Tensor, num_nodes: Any, num_relations: int) -> Plan:
     """A plan of the edges: a recent one only if its edges equal these, element for element."""
     if isinstance(edge_index, Plan):
@@ -60,6 +62,7 @@ def plan_for(edge_index: Any, edge_type: Tensor, num_nodes: Any, num_relations: 
     return plan
 
 
+@not_compiled
 def pass_messages(x: Tensor, blocks: Tensor, plan: Plan, edge_mask: Tensor, mean: bool) -> Tensor:
     """For each node, the sum over relations of the mean (or sum) of its unmasked messages."""
     # Half precision could not count a hub's edges, let alone add their messages.

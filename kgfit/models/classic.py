@@ -36,7 +36,9 @@ class Classic(Storing):
 
     def loss(self, head_index: Any, rel_type: Any, tail_index: Any) -> Tensor:
         """The model's classic loss, against one `random_sample` for each triplet."""
-        true = self._checked(head_index, rel_type, tail_index)
+        true = [ops.reshape(ids, (-1,)) for ids in self._checked(head_index, rel_type, tail_index)]
+        if true[0].shape[0] == 0:
+            raise ValueError("There are no triplets to take the loss of.")
         false = [ops.cast(ids, "int32") for ids in self.random_sample(*true)]
         head, relation, tail = (ops.concatenate(pair) for pair in zip(true, false, strict=True))
         if self.reciprocal:

@@ -15,7 +15,7 @@ from kgfit.data.loader import KGTripletLoader
 from kgfit.knowledge import Knowledge
 from kgfit.models.compiling import Compiling
 from kgfit.models.evaluating import refuse_targets
-from kgfit.models.supervision import Supervision, watches_batches
+from kgfit.models.supervision import Supervision, check_loss, steps_taken, watches_batches
 from kgfit.training.step import Step
 
 # Steps to a call into the backend: enough to hide its cost, few enough for Ctrl-C to be quick.
@@ -55,7 +55,9 @@ class Fitting(Compiling):
         refuse_targets(y, batch_size)
         checks.one_of("verbose", verbose, ("auto", 0, 1, 2))
         knowledge, facts, options = self._training_input(x, sample_weight)
-        if checks.real("validation_split", validation_split, below=1) and validation_data is None:
+        if checks.real("validation_split", validation_split, below=1):
+            if validation_data is not None:
+                raise ValueError("Give `validation_split` or `validation_data`, not both.")
             alone = knowledge.graph.with_splits(train=facts, valid=facts[:0], test=facts[:0])
             parts = alone.split(valid=validation_split, test=None, seed=self.seed)
             facts, validation_data = parts.train, knowledge.graph.encode(parts.valid)
@@ -83,11 +85,33 @@ class Fitting(Compiling):
     def train_on_batch(
         self, x: Any, y: None = None, sample_weight: Any = None, return_dict: bool = False
     ) -> Any:
-        """Takes one step on these facts, and returns their loss."""
-        size = len(self._training_input(x, sample_weight)[1])
-        logs = self.fit(facts_of(x), y, size or None, 1, 0, sample_weight=sample_weight).history
-        self.record.history.pop()
-        return {"loss": logs["loss"][0]} if return_dict else logs["loss"][0]
+        """Takes one step on these facts, which join the training facts, and returns their loss.
+
+        The step is compiled once for all batches up to the largest so far. A model with an encoder
+        compiles again whenever a fact is new to it, so make that one with `from_graph`.
+        """
+        self._assert_compiled()
+        refuse_targets(y, None)
+        knowledge, facts, _ = self._training_input(x, sample_weight)
+        dataset = TripletDataset(facts, max(len(facts), 1), shuffle=False, seed=self.seed)
+        learned, kept = knowledge.after_batch(dataset.loader.triplets), (self._step, self._scorer)
+        if learned is not self.knowledge:
+            self.know(learned)
+        if self.overrides("encode"):
+            dataset.numbers = learned.training.numbers(dataset.loader.triplets)
+        else:
+            self._step, self._scorer = kept
+        size = self._step.batch_size if self._has_step("batch", 1) else 0
+        if size < len(facts):
+            # A few batches say little about degrees, so without a graph all count alike.
+            degrees = learned.degrees if len(self.graph.train) else np.ones(self.num_nodes, int)
+            self._make_step("batch", 1, max(len(facts), 2 * size), degrees)
+        dataset.batch_size = self._step.batch_size
+        self.record.fitted_notes.clear()
+        self.reset_metrics()
+        loss = float(super().train_on_batch(dataset[0], return_dict=True)["loss"])
+        check_loss(loss, "this step")
+        return {"loss": loss} if return_dict else loss
 
     def _assert_compiled(self) -> None:
         if not self.compiled:
@@ -124,7 +148,7 @@ class Fitting(Compiling):
             self.know(knowledge)
         if self.overrides("encode"):
             dataset.numbers = knowledge.training.numbers(facts)
-        start = backend.to_numpy(self.optimizer.variables[0])
+        start = steps_taken(self.optimizer)
         try:
             self._prepare_step(dataset, stepwise)
             with supervision.running():
@@ -136,7 +160,7 @@ class Fitting(Compiling):
                     initial_epoch=initial_epoch,
                 )
         except Exception:
-            if start == backend.to_numpy(self.optimizer.variables[0]):
+            if start == steps_taken(self.optimizer):
                 self.know(before)
             raise
         finally:
@@ -149,13 +173,22 @@ class Fitting(Compiling):
             is_compiled = backend.NAME != "torch" and not self.run_eagerly
             most = _MOST_STEPS if is_compiled and not (stepwise or self.overrides("encode")) else 1
             steps = math.ceil(len(dataset) / math.ceil(len(dataset) / most))
-        shape = dataset.batch_size, steps, [id(variable) for variable in self.trainable_variables]
-        if self._step is None or self._step.shape != shape:
-            self._step = Step(self, self.recipe, dataset.batch_size, self.knowledge.degrees)
-            self._step.shape = shape
-            self.steps_per_execution, self.train_function = steps, None
+        if not (self._has_step("fit", steps) and self._step.batch_size == dataset.batch_size):
+            self._make_step("fit", steps, dataset.batch_size, self.knowledge.degrees)
 
-    def _train_on(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    def _has_step(self, caller: str, steps: int) -> bool:
+        return self._step is not None and self._step.shape == self._step_shape(caller, steps)
+
+    def _step_shape(self, caller: str, steps: int) -> tuple:
+        return caller, steps, [id(variable) for variable in self.trainable_variables]
+
+    def _make_step(self, caller: str, steps: int, batch_size: int, degrees: np.ndarray) -> None:
+        self._step = Step(self, self.recipe, batch_size, degrees)
+        self._step.shape = self._step_shape(caller, steps)
+        self.steps_per_execution, self.train_function = steps, None
+
+    def _train_on(self, data: Any) -> dict[str, Tensor]:
+        batch = keras.utils.unpack_x_y_sample_weight(data)[0]
         loss, weight = self._step(batch)
         self._loss_tracker.update_state(loss, sample_weight=weight)
         return {"loss": self._loss_tracker.result()}

@@ -1,15 +1,16 @@
 """Saving and loading a model."""
 
 import inspect
+import json
 import os
-import zipfile
 from pathlib import Path
 from typing import Any, Self
 
 import keras
+import numpy as np
 from keras.saving import deserialize_keras_object, serialize_keras_object
 
-from kgfit import saving
+from kgfit import backend, saving
 from kgfit.knowledge import Knowledge
 from kgfit.models.fitting import Fitting
 
@@ -76,6 +77,8 @@ class Storing(Fitting):
     def save_assets(self, dir_path: str) -> None:
         self.knowledge.write(Path(dir_path))
         self.record.write(Path(dir_path))
+        states = [backend.to_numpy(state).tolist() for state in self._random_states()]
+        Path(dir_path, "seeds.json").write_text(json.dumps(states))
 
     def load_assets(self, dir_path: str) -> None:
         knowledge = Knowledge.read(Path(dir_path))
@@ -84,11 +87,18 @@ class Storing(Fitting):
             raise ValueError("The file's graph does not have the size of its weights.")
         self.know(knowledge)
         self.record = saving.Record.read(Path(dir_path))
+        states = json.loads(Path(dir_path, "seeds.json").read_text())
+        for state, value in zip(self._random_states(), states, strict=False):
+            state.assign(np.array(value).astype(state.dtype))
         self.history = keras.callbacks.History()
         self.history.set_model(self)
         self.history.on_train_begin()
         for epoch, logs in enumerate(self.record.history):
             self.history.on_epoch_end(epoch, logs)
+
+    def _random_states(self) -> list[keras.Variable]:
+        """The states of the `SeedGenerator`s, which Keras leaves out of its files."""
+        return [variable for variable in self.variables if variable.name == "seed_generator_state"]
 
 
 class _Arguments:
@@ -108,17 +118,21 @@ class _Arguments:
 
 def load(path: str | os.PathLike[str], compile: bool = True, custom_objects: Any = None) -> Any:
     """Opens a model that `model.save` wrote, on any backend. It runs no code from the file."""
-    if not Path(path).is_file():
-        raise FileNotFoundError(f"There is no model file at {path}.")
     try:
-        with zipfile.ZipFile(path) as archive:
-            is_ours = "assets/record.json" in archive.namelist()
-    except zipfile.BadZipFile:
-        raise ValueError(f"{path} is not a model file, or it was cut short.") from None
-    if not is_ours:
-        raise ValueError(f"{path} is not a kgfit model.")
-    try:
+        config = saving.read_config(path)
+        kind = keras.saving.get_registered_object(config["registered_name"], custom_objects)
+        if kind is None and config["class_name"] not in (custom_objects or {}):
+            raise ValueError(f"define or import the class {config['class_name']} first.")
         return keras.saving.load_model(os.fspath(path), custom_objects, compile, safe_mode=True)
-    except (zipfile.BadZipFile, TypeError, KeyError, EOFError) as error:
-        cause = error.__context__ or error
-        raise ValueError(f"Cannot open {path}: {str(cause).split(' Full object')[0]}") from error
+    except (FileNotFoundError, PermissionError, MemoryError):
+        raise
+    except Exception as error:  # A damaged file can fail in any of the libraries that read it.
+        raise ValueError(f"Cannot open {path}: {_reason(error)}") from error
+
+
+def _reason(error: BaseException) -> str:
+    """The first line of the first cause: Keras wraps it in pages of configuration."""
+    while isinstance(error, TypeError) and error.__context__:
+        error = error.__context__
+    line = str(error).strip().partition("\n")[0].partition(" Full object")[0]
+    return f"it lacks {line}." if isinstance(error, KeyError) else line

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import signal
 import threading
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from kgfit.checks import NonFiniteError
 from kgfit.data.dataset import TripletDataset
 
 _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+_METRIC = re.compile(r"(mrr|mean_rank|hits_at_\d+)$")
+_NO_VALIDATION = "Pass `validation_data=` or add `RankingMetrics`, and monitor 'val_mrr'."
 
 
 class _Supervisor(Callback):
@@ -27,7 +30,7 @@ class _Supervisor(Callback):
 
     def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
         self.epoch, self._record = epoch, self.model.record
-        self.dataset.first_step = int(keras.ops.convert_to_numpy(self.model.optimizer.variables[0]))
+        self.dataset.first_step = steps_taken(self.model.optimizer)
 
     def on_train_batch_begin(self, batch: int, logs: dict | None = None) -> None:
         self.in_step = True
@@ -37,11 +40,7 @@ class _Supervisor(Callback):
         self._record.fitted_notes.clear()
         if self.interrupted:
             raise KeyboardInterrupt
-        if not math.isfinite(logs["loss"]):
-            raise NonFiniteError(
-                f"Training stopped: the loss became NaN or infinite in epoch {self.epoch + 1}. "
-                "Lower the learning rate, then call `reset_parameters()` and fit again."
-            )
+        check_loss(logs["loss"], f"epoch {self.epoch + 1}")
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self._record.history.append({name: float(value) for name, value in logs.items()})
@@ -60,8 +59,11 @@ class Supervision(keras.callbacks.CallbackList):
         self.rankers = [c for c in callbacks if isinstance(c, RankingMetrics)]
         self.supervisor = _Supervisor(dataset)
         others = [c for c in callbacks if not isinstance(c, RankingMetrics)]
+        # A callback of the user's own may log anything.
+        stock = all(_is_stock(callback) for callback in others)
         for callback in others:
-            self._point(callback)
+            if hasattr(callback, "monitor_op"):
+                self._point(callback, must_be_ours=stock)
         super().__init__(
             [*self.rankers, self.supervisor, *others],
             add_history=True,
@@ -70,14 +72,20 @@ class Supervision(keras.callbacks.CallbackList):
             **options,
         )
 
-    def _point(self, callback: Any) -> None:
+    def _point(self, callback: Any, must_be_ours: bool) -> None:
         """Tells a monitoring callback which way is better, which Keras cannot know."""
-        if not hasattr(callback, "monitor_op"):
-            return
-        if callback.monitor == "val_loss" and self.rankers:
-            callback.monitor, callback.mode = self.rankers[0].names[0], "max"
-        elif callback.mode == "auto" and any(callback.monitor in r.names for r in self.rankers):
-            callback.mode = "min" if callback.monitor.endswith("mean_rank") else "max"
+        ranked = [name for ranker in self.rankers for name in ranker.names]
+        if callback.monitor == "val_loss" and ranked:
+            callback.monitor, callback.mode = ranked[0], "max"
+        is_logged = callback.monitor in ("loss", "learning_rate", *ranked)
+        if must_be_ours and not is_logged and getattr(callback, "save_best_only", True):
+            way_out = f"Choose from {', '.join(ranked)} and loss." if ranked else _NO_VALIDATION
+            raise ValueError(
+                f"{type(callback).__name__} monitors {callback.monitor!r}, which nothing logs. "
+                + way_out
+            )
+        if callback.mode == "auto" and (name := _METRIC.search(callback.monitor)):
+            callback.mode = "min" if name[0] == "mean_rank" else "max"
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs = {name: float(value) for name, value in logs.items()}
@@ -104,12 +112,32 @@ class Supervision(keras.callbacks.CallbackList):
             yield
         except (KeyboardInterrupt, NonFiniteError):
             for callback in self.callbacks:
-                if isinstance(callback, EarlyStopping | CSVLogger):
+                if isinstance(callback, EarlyStopping) or getattr(callback, "csv_file", None):
                     callback.on_train_end()
             raise
         finally:
             if defers:
                 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def check_loss(loss: float, when: str) -> None:
+    """Stops training at a loss that is not a number."""
+    if not math.isfinite(loss):
+        raise NonFiniteError(
+            f"Training stopped: the loss became NaN or infinite in {when}. Call "
+            "`reset_parameters()`, compile with a lower learning rate, and train again."
+        )
+
+
+def steps_taken(optimizer: keras.Optimizer) -> int:
+    """The batches that `optimizer` has seen, which under accumulation exceed its `iterations`."""
+    counter = getattr(optimizer, "inner_optimizer", optimizer).variables[0]
+    return int(keras.ops.convert_to_numpy(counter))
+
+
+def _is_stock(callback: Callback) -> bool:
+    is_keras = type(callback).__module__.startswith("keras.")
+    return is_keras and not isinstance(callback, keras.callbacks.LambdaCallback)
 
 
 def watches_batches(callback: Callback) -> bool:

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kgfit.backend import Tensor
+from kgfit.backend import Tensor, count_true, settled
 from kgfit.checks import NonFiniteError
 from kgfit.knowledge import FactIndex
 from kgfit.ranking.blocks import Blocks, overlapped
@@ -66,7 +66,7 @@ def rank_answers(
 def _count(scores: Tensor, hidden: Tensor, columns: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
     """Each answer's score, and two for every rival above it plus one for every tie."""
     own = ops.take_along_axis(scores, ops.maximum(columns, 0)[:, None], axis=1)
-    answer = ops.where(columns[:, None] >= 0, own, given[:, None])
+    answer = settled(ops.where(columns[:, None] >= 0, own, given[:, None]))
     # Negated, so that a NaN counts against the answer.
-    above, level = ~(hidden | (scores <= answer)), ~(hidden | (scores < answer))
-    return answer[:, 0], ops.sum(ops.cast(above, "int32") + ops.cast(level, "int32"), axis=1)
+    above, level = count_true(~(hidden | (scores <= answer)), ~(hidden | (scores < answer)))
+    return answer[:, 0], above + level

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from kgfit.backend import Tensor
+from kgfit.backend import Tensor, settled
 from kgfit.forms import CallForm, Lookup, form_of
 from kgfit.randomness import Stream
 from kgfit.regularizers import Lp, MeanSquare
@@ -45,6 +45,7 @@ class Step:
         model, size = self.model, self.batch_size
         stream = Stream(model.seed, model.optimizer.iterations)
         draw = self.draw(ops.reshape(batch["triplets"], (size, 3)), stream)
+        draw = draw._replace(ends=settled(draw.ends), relations=settled(draw.relations))
         weights = self._per_query(ops.reshape(batch["weights"], (size,)))
         total = ops.maximum(ops.sum(weights), 1e-30)
         factor = total if self.recipe.reduction == "sum" else 1.0
@@ -52,7 +53,7 @@ class Step:
         entities = ops.reshape(draw.ends, (-1,))
         touched = {id(model.rel_emb.embeddings): self.form.relation_rows(draw.relations)}
         if draw.negatives is not None:
-            entities = ops.concatenate([entities, ops.reshape(draw.negatives, (-1,))])
+            entities = settled(ops.concatenate([entities, ops.reshape(draw.negatives, (-1,))]))
             touched[id(model.node_emb.embeddings)] = entities
 
         def objective(lookup: Lookup) -> Tensor:
@@ -77,23 +78,25 @@ class Step:
         relations = self._drop(form.relations(draw.relations, lookup), stream)
         asked = form.ask(anchors, relations, training=True)
 
-        answer_ids, negative_ids = self._roles(entities)[1], draw.negatives
-        if negative_ids is None:
+        _, answer_ids, negative_ids = map(settled, self._roles(entities))
+        if draw.negatives is None:
             negative_ids = ops.arange(self.model.num_nodes, dtype="int32")
             negatives = self._drop(form.all_entities(table), stream)
+        else:
+            negative_ids = ops.reshape(negative_ids, draw.negatives.shape)
         if len(negative_ids.shape) == 1:
             negative = form.matrix(asked, negatives)
         else:
             shape = (*negative_ids.shape, *negatives.shape[1:])
-            negative = form.lists(asked, ops.reshape(negatives, shape))
-        positive = form.pairs(asked, answers)
+            negative = settled(form.lists(asked, ops.reshape(negatives, shape)))
+        positive = settled(form.pairs(asked, answers))
 
         def logits(scores: Tensor, ids: Tensor) -> Tensor:
             if recipe.scale != 1:
                 scores = recipe.scale * scores
             if recipe.loss == "softmax":
                 # Without this, entities that are drawn more often would be pushed down more.
-                return scores if draw.log_draws is None else scores - draw.log_draws(ids)
+                return scores if draw.log_draws is None else scores - settled(draw.log_draws(ids))
             is_distance = form.similarity.is_distance and not isinstance(form, CallForm)
             return scores + recipe.margin if is_distance else scores
 
@@ -121,7 +124,7 @@ class Step:
             self.form.relation_rows(draw.relations),
             lambda rows: penalty(model.relation_vectors(rows)),
         )
-        return anchors + relations + answers
+        return settled(anchors + relations + answers)
 
     def _roles(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Rows for the step's entities, as those of anchors, answers and negatives."""

@@ -190,6 +190,14 @@ def test_sizes_unknown_when_tracing(graph, loop):
     assert_close(function(X), loop(conv, X, *graph))
 
 
+@pytest.mark.skipif(backend.NAME != "torch", reason="tests torch.compile")
+def test_torch_compile_follows_changing_edges(graph, loop):
+    torch, conv = pytest.importorskip("torch"), make_conv(num_blocks=2)
+    function = torch.compile(lambda *arguments: conv(*arguments), backend="aot_eager")
+    for edges in (graph, (graph[0][::-1].copy(), graph[1])):
+        assert_close(function(*map(torch.tensor, (X, *edges))), loop(conv, X, *edges))
+
+
 def test_each_block_is_initialised_as_a_matrix_of_its_own():
     weight = np.asarray(RGCNConv(100, 100, 30, num_blocks=5, seed=0).weight)
     assert np.abs(weight).max() == pytest.approx(np.sqrt(6 / (20 + 20)), rel=0.01)

@@ -7,6 +7,7 @@ Each backend's module defines the same names:
 - `map_chunks(function, table, ids, *arrays)`: `function(table[ids[c]], *(a[c] for a in arrays))`
   for every chunk `c`, stacked. `function` must also accept all chunks at once.
 - `opaque(array)`: a tensor that the compiler will not compute with while compiling.
+- `not_compiled(function)`: `function`, whose NumPy calls `torch.compile` leaves to NumPy.
 """
 
 from importlib import import_module
@@ -18,3 +19,4 @@ _native = import_module(f"kgfit.backend.segments.on_{NAME}")
 sparse_product = _native.sparse_product
 map_chunks = _native.map_chunks
 opaque = _native.opaque
+not_compiled = _native.not_compiled

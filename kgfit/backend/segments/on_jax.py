@@ -8,6 +8,10 @@ import jax
 from jax.experimental import sparse
 
 
+def not_compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    return function
+
+
 def opaque(array: Any) -> Any:
     # XLA folds operations on constants with an interpreter, at seconds for a million elements.
     return jax.lax.optimization_barrier(jax.numpy.asarray(array))

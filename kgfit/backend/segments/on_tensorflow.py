@@ -8,6 +8,10 @@ import tensorflow as tf
 opaque = tf.convert_to_tensor
 
 
+def not_compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    return function
+
+
 def sparse_product(matrix: Any, transposed: Any, dense: Any) -> Any:
     values, columns, offsets = matrix
     count = offsets.shape[0] - 1

@@ -7,6 +7,7 @@ import keras
 import torch
 
 opaque = keras.ops.convert_to_tensor
+not_compiled = torch.compiler.disable
 
 
 class _SparseProduct(torch.autograd.Function):

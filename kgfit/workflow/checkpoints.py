@@ -1,0 +1,58 @@
+"""What a run keeps on disk so that it can be killed and carry on."""
+
+import hashlib
+import json
+import shutil
+import warnings
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kgfit import __version__
+from kgfit.data.graph import KnowledgeGraph
+from kgfit.saving import replacing
+
+
+class Checkpoints:
+    """A folder beside `out`, named after the graph and the settings, so no other run reads it."""
+
+    def __init__(self, out: Path, graph: KnowledgeGraph, settings: Any) -> None:
+        self.folder = out.with_name(f"{out.name}.checkpoint-{_digest(graph, settings)}")
+
+    def write(self, stage: str, notes: Any, arrays: Sequence[Any] = ()) -> None:
+        """Replaces, all or nothing, a stage's JSON `notes` and its arrays."""
+        self.folder.mkdir(exist_ok=True)
+        for left_by_a_kill in self.folder.glob(".partial-*"):
+            left_by_a_kill.unlink(missing_ok=True)
+        with replacing(self.folder / f"{stage}.npz") as partial:
+            np.savez(partial, *arrays, notes=json.dumps(notes))
+
+    def read(self, stage: str) -> tuple[Any, list[np.ndarray]] | None:
+        """What `write` was last given, if anything."""
+        path = self.folder / f"{stage}.npz"
+        if not path.exists():
+            return None
+        try:
+            with path.open("rb") as stream, np.load(stream) as file:
+                arrays = [file[f"arr_{number}"] for number in range(len(file) - 1)]
+                return json.loads(str(file["notes"])), arrays
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            warnings.warn(f"The checkpoint {path} is damaged, so it is not used.", stacklevel=2)
+            return None
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _digest(graph: KnowledgeGraph, settings: Any) -> str:
+    """Changes with whatever the weights depend on."""
+    splits = graph.train, graph.valid, graph.test
+    sizes = graph.num_nodes, graph.num_relations, *map(len, splits)
+    digest = hashlib.sha256(repr((__version__, settings, sizes)).encode())
+    for facts in splits:
+        digest.update(np.ascontiguousarray(facts).data)
+        digest.update(b"" if facts.weights is None else facts.weights.tobytes())
+    return digest.hexdigest()[:16]

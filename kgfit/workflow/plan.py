@@ -1,0 +1,60 @@
+"""What a training run is asked to do."""
+
+import dataclasses
+import importlib
+from collections.abc import Mapping
+from typing import Any
+
+from kgfit import checks
+from kgfit.data.graph import KnowledgeGraph
+from kgfit.models import MODELS, KGEModel
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """Which model to train, and how. Whatever is left out is chosen from the graph.
+
+    Attributes:
+        model: A name in `kgfit.models.MODELS`.
+        options: Arguments of `from_graph`, such as `hidden_channels`.
+        recipe: Fields of `Recipe`. Without a `regularizer`, a short trial picks the N3 weight.
+        preset: The name of a tuned setting to start from, in `kgfit.presets`.
+        patience: Stop after this many epochs without a better validation MRR, and keep the best
+            weights. 0 runs all the epochs and keeps the last; that is the default with a preset.
+        refit: Whether to train afresh on all the facts once the model has been assessed.
+        seed: Fixes the initial weights, the order of the facts and the negatives.
+    """
+
+    model: str = "complex"
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    recipe: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    preset: str | None = None
+    patience: int | None = None
+    refit: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        checks.one_of("model", self.model, MODELS)
+        if self.patience is not None:
+            checks.whole("patience", self.patience, least=0)
+        if self.preset and self.options:
+            raise ValueError(f"A preset fixes the model's `{next(iter(self.options))}`.")
+
+    def build(self, graph: KnowledgeGraph, **changes: Any) -> KGEModel:
+        """A fresh, compiled model whose recipe has its `epochs`, and these further `changes`."""
+        settings = {**self.recipe, **changes}
+        if self.preset:
+            presets = importlib.import_module("kgfit.presets")
+            model = presets.get(self.preset, self.model, graph).build(graph, seed=self.seed)
+            if settings:
+                model.compile(recipe=model.recipe.replace(**settings))
+            return model
+        model = MODELS[self.model].from_graph(graph, seed=self.seed, **self.options)
+        recipe = model.default_recipe(settings.get("loss", "softmax")).replace(**settings)
+        model.compile(recipe=recipe.replace(epochs=recipe.epochs_for(len(graph.train))))
+        return model
+
+    def patience_for(self, epochs: int) -> int:
+        if self.patience is not None:
+            return self.patience
+        return 0 if self.preset else max(epochs // 5, 3)

@@ -1,0 +1,133 @@
+"""The whole run: choose the regularization, train, assess, refit and save."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+from kgfit.checks import NonFiniteError
+from kgfit.data.graph import KnowledgeGraph
+from kgfit.data.triplets import joined
+from kgfit.models import KGEModel
+from kgfit.regularizers import N3
+from kgfit.saving import check_writable
+from kgfit.workflow.assessment import BEFORE_REFIT, assess
+from kgfit.workflow.checkpoints import Checkpoints
+from kgfit.workflow.epochs import Epochs, Progress, validation
+from kgfit.workflow.plan import Plan
+
+#: Where `record.notes` keeps the epoch whose weights the model has.
+KEPT_EPOCH = "kept_epoch"
+
+_TRIAL_WEIGHTS, _TRIAL_EPOCHS = (0.01, 0.05, 0.1), 5
+# The trial runs up to this many facts × channels, where it takes some seconds.
+_MOST_TRIAL_WORK = 5_000_000
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C ended a run, and the best model so far was saved."""
+
+
+def train(
+    graph: KnowledgeGraph,
+    plan: Plan | None = None,
+    out: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> tuple[KGEModel, dict[str, Any] | None]:
+    """Trains on `graph.train`, and returns the model and, if facts are held out, its `assess`ment.
+
+    With `out`, the model is saved there, and the run keeps checkpoints beside it until then. The
+    same call resumes from them, and ends with the weights of a run that was never stopped.
+    """
+    plan, progress = plan or Plan(), progress or Progress()
+    if plan.refit and not len(graph.valid) + len(graph.test):
+        raise ValueError("Nothing is held out, so there is nothing for `refit` to add.")
+    if out is not None:
+        check_writable(out, [".keras"])
+    model = plan.build(graph)
+    checkpoints = None if out is None else Checkpoints(Path(out), graph, (plan, model.recipe))
+    chosen = _choose_regularizer(model, plan, checkpoints, progress)
+    if chosen:
+        model.compile(recipe=model.recipe.replace(**chosen))
+
+    patience = plan.patience_for(model.recipe.epochs or 0)
+    epochs = Epochs(model, "training", patience, checkpoints, progress)
+    assessment = None
+    try:
+        _fit(epochs, graph)
+        if len(graph.valid) + len(graph.test):
+            progress.advance("ranking", 0, 0, {})
+            assessment = assess(model)
+        if plan.refit:
+            fresh = plan.build(graph, **chosen, epochs=model.record.notes[KEPT_EPOCH])
+            everything = joined(graph, [graph.train, graph.valid, graph.test])
+            Epochs(fresh, "refit", 0, checkpoints, progress).run(everything, validate=False)
+            earlier = {"assessment": assessment, "history": model.record.history}
+            fresh.record.notes[BEFORE_REFIT] = earlier | model.record.notes
+            model, assessment = fresh, assess(fresh)
+    except KeyboardInterrupt:
+        if out is None or not epochs.history:
+            raise
+        if KEPT_EPOCH not in model.record.notes:
+            _keep_best(epochs)
+        model.save(out)
+        raise Interrupted(
+            f"Interrupted. Saved the best model so far, of epoch {model.record.notes[KEPT_EPOCH]}, "
+            f"to {out}. Run the same command to resume."
+        ) from None
+    if out is not None and checkpoints:
+        model.save(out)
+        checkpoints.remove()
+    return model, assessment
+
+
+def _fit(epochs: Epochs, graph: KnowledgeGraph) -> None:
+    """Runs the epochs, and leaves the model with the weights to keep."""
+    validate, keep_best = len(graph.valid) > 0, epochs.patience > 0
+    try:
+        epochs.run(graph.train, validate)
+    except NonFiniteError:
+        if not (validate and epochs.history):
+            raise
+        warnings.warn("Training diverged. A lower `learning_rate` may do better.", stacklevel=3)
+        keep_best = True
+    done = len(epochs.history)
+    if validate and keep_best:
+        _keep_best(epochs)
+        best = epochs.history[epochs.best_epoch - 1]["val_mrr"]
+        epochs.progress.note(
+            f"Kept epoch {epochs.best_epoch} of {done}, with a validation MRR of {best:.3f}."
+        )
+    else:
+        epochs.model.record.notes[KEPT_EPOCH] = done
+
+
+def _keep_best(epochs: Epochs) -> None:
+    epochs.restore_best()
+    epochs.model.record.notes[KEPT_EPOCH] = epochs.best_epoch
+
+
+def _choose_regularizer(
+    model: KGEModel, plan: Plan, checkpoints: Checkpoints | None, progress: Progress
+) -> dict[str, Any]:
+    """The N3 weight that does best on validation facts in a few epochs, if that is cheap to see."""
+    graph, recipe = model.graph, model.recipe
+    is_open = not plan.preset and "regularizer" not in plan.recipe
+    is_cheap = len(graph.train) * model.hidden_channels <= _MOST_TRIAL_WORK
+    is_worthwhile = type(recipe.regularizer) is N3 and (recipe.epochs or 0) > _TRIAL_EPOCHS
+    if not (is_open and is_cheap and is_worthwhile and len(graph.valid)):
+        return {}
+    saved = checkpoints and checkpoints.read("trial")
+    scores = saved[0] if saved else []
+    for weight in _TRIAL_WEIGHTS[len(scores) :]:
+        done, total = len(scores) * _TRIAL_EPOCHS, len(_TRIAL_WEIGHTS) * _TRIAL_EPOCHS
+        progress.advance("trial", done, total, {})
+        trial = plan.build(graph, regularizer=N3(weight), epochs=_TRIAL_EPOCHS)
+        trial.fit(graph.train, callbacks=[validation(graph, every=_TRIAL_EPOCHS)], verbose=0)
+        scores.append(trial.record.history[-1]["val_mrr"])
+        if checkpoints:
+            checkpoints.write("trial", scores)
+    best = _TRIAL_WEIGHTS[scores.index(max(scores))]
+    tried = ", ".join(f"{w}: {mrr:.3f}" for w, mrr in zip(_TRIAL_WEIGHTS, scores, strict=True))
+    progress.note(f"Chose the regularizer n3:{best} by validation MRR ({tried}).")
+    return {"regularizer": N3(best)}
