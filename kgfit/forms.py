@@ -33,6 +33,9 @@ class VectorForm:
             similarity if isinstance(similarity, Similarity) else Similarity(similarity)
         )
         self._moves_candidates = model.overrides("candidate")
+        # An inherited `link` belongs to another formula.
+        formula = next(c for c in type(model).__mro__ if {"query", "call", "link"} & {*vars(c)})
+        self._has_link = "link" in vars(formula) and not self._moves_candidates
         self.is_product = self.similarity.is_product and not self._moves_candidates
         broadcasts = self._moves_candidates or self.similarity.broadcasts
         #: The floats of memory that one score of a `matrix` takes.
@@ -76,6 +79,15 @@ class VectorForm:
         if self._moves_candidates:
             return self.lists(asked, candidates[None])
         return self.similarity.matrix(asked[0], candidates)
+
+    def links(self, anchors: Tensor, relations: Tensor, answers: Tensor) -> Tensor:
+        """Scores `(q, n)` of `n` relations between each anchor and its answer."""
+        if self._has_link:
+            return self.similarity.matrix(self.model.link(anchors, answers), relations)
+        count, choices = anchors.shape[0], relations.shape[0]
+        anchors, answers = (ops.repeat(ends, choices, axis=0) for ends in (anchors, answers))
+        asked = self.ask(anchors, ops.tile(relations, [count, 1][: len(relations.shape)]), True)
+        return ops.reshape(self.pairs(asked, answers), (count, choices))
 
 
 class CallForm(VectorForm):

@@ -8,10 +8,10 @@ from keras import ops
 
 from kgfit import checks
 from kgfit.backend import Tensor
-from kgfit.scoring import root
+from kgfit.scoring import dot, root
 from kgfit.settings import Setting
 
-__all__ = ["N3", "Lp", "MeanSquare", "Regularizer"]
+__all__ = ["DURA", "N3", "Lp", "MeanSquare", "Regularizer"]
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,21 @@ class N3(Lp):
 
 
 @dataclass(frozen=True)
+class DURA(Regularizer):
+    """The squared norms of a fact's entities, before and after its relation acts on them.
+
+    From Zhang et al. 2020, "Duality-Induced Regularizer for Tensor Factorization Based Knowledge
+    Graph Completion", with the proportions found there for ComplEx.
+    """
+
+    weight: float = 0.05
+
+    def of_rows(self, vectors: Tensor, moved: Tensor) -> Tensor:
+        """The penalties `(n,)` of entities `(n, channels)` and of their queries."""
+        return self.weight * (0.5 * dot(vectors, vectors) + 1.5 * dot(moved, moved))
+
+
+@dataclass(frozen=True)
 class MeanSquare(Regularizer):
     """`weight * (mean(entities²) + mean(relations²))` over whole tables; takes the dense step."""
 
@@ -67,14 +82,14 @@ class MeanSquare(Regularizer):
 
 def get(identifier: Any) -> Regularizer | None:
     """The regularizer that a name, an N3 weight or Keras's `L1` or `L2` stands for."""
-    if identifier is None or isinstance(identifier, Lp | MeanSquare):
+    if identifier is None or isinstance(identifier, Lp | DURA | MeanSquare):
         return identifier
     if isinstance(identifier, keras.regularizers.L1):
         return Lp(float(identifier.l1), p=1)
     if isinstance(identifier, keras.regularizers.L2):
         return Lp(float(identifier.l2))
     if isinstance(identifier, str):
-        named = {"n3": N3(), "l1": Lp(1e-3, p=1), "l2": Lp(1e-2), "none": None}
+        named = {"n3": N3(), "dura": DURA(), "l1": Lp(1e-3, p=1), "l2": Lp(1e-2), "none": None}
         return named[checks.one_of("regularizer", identifier.lower(), named)]
     weight = checks.real("regularizer", identifier)
     return N3(weight) if weight else None

@@ -36,6 +36,9 @@ class DistMult(KGEModel):
     def inverse(self, relation: Tensor) -> Tensor:
         return relation
 
+    def link(self, head: Tensor, tail: Tensor) -> Tensor:
+        return distmult_query(head, tail)
+
 
 class ComplEx(KGEModel):
     """DistMult over complex numbers: `score = Re(sum(head * relation * conj(tail)))`.
@@ -60,3 +63,6 @@ class ComplEx(KGEModel):
 
     def inverse(self, relation: Tensor) -> Tensor:
         return conjugate(relation)
+
+    def link(self, head: Tensor, tail: Tensor) -> Tensor:
+        return complex_product(conjugate(head), tail)

@@ -1,5 +1,6 @@
 """`compile`: from the model's defaults and the user's arguments to a recipe and an optimizer."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -8,7 +9,7 @@ from keras.saving import deserialize_keras_object, serialize_keras_object
 from kgfit import backend, checks
 from kgfit.forms import CallForm, form_of
 from kgfit.models.evaluating import Evaluating
-from kgfit.regularizers import N3
+from kgfit.regularizers import DURA, N3
 from kgfit.training.recipe import Recipe
 
 # Up to here, scoring all entities costs no more than scoring a sample.
@@ -76,6 +77,10 @@ class Compiling(Evaluating):
         recipe = recipe.replace(**settings)
         if recipe.dropout and self.overrides("call"):
             raise ValueError("A model that overrides `call` applies its own dropout there.")
+        if isinstance(recipe.regularizer, DURA) and self.overrides("call"):
+            raise ValueError("DURA needs a model's `query`, but this one overrides `call`.")
+        if recipe.decay and isinstance(getattr(optimizer, "_learning_rate", None), Callable):
+            raise ValueError("The optimizer has a schedule of its own, so set `decay=0`.")
         if steps_per_execution != "auto":
             checks.whole("steps_per_execution", steps_per_execution)
         checks.one_of("jit_compile", jit_compile, ("auto", True, False))

@@ -52,6 +52,9 @@ class TransE(KGEModel):
     def inverse(self, relation: Tensor) -> Tensor:
         return -relation
 
+    def link(self, head: Tensor, tail: Tensor) -> Tensor:
+        return tail - head
+
     def node_vectors(self, rows: Tensor) -> Tensor:
         return scoring.unit(rows, self.p_norm) if self.normalize else rows
 

@@ -148,13 +148,15 @@ class Fitting(Compiling):
             self.know(knowledge)
         if self.overrides("encode"):
             dataset.numbers = knowledge.training.numbers(facts)
-        start = steps_taken(self.optimizer)
+        start, epochs = steps_taken(self.optimizer), supervision.params["epochs"]
+        first = start - initial_epoch * len(dataset)
+        run = range(first, first + epochs * len(dataset)) if self.recipe.decay else None
         try:
-            self._prepare_step(dataset, stepwise)
+            self._prepare_step(dataset, stepwise, run)
             with supervision.running():
                 super().fit(
                     dataset,
-                    epochs=supervision.params["epochs"],
+                    epochs=epochs,
                     callbacks=supervision,
                     shuffle=False,
                     initial_epoch=initial_epoch,
@@ -166,15 +168,18 @@ class Fitting(Compiling):
         finally:
             self._initial_epoch = None  # `BackupAndRestore` leaves it set for the next `fit`.
 
-    def _prepare_step(self, dataset: TripletDataset, stepwise: bool) -> None:
+    def _prepare_step(self, dataset: TripletDataset, stepwise: bool, run: range | None) -> None:
         """Makes the step, unless the last one, already compiled, still fits."""
         steps = self._execution["steps_per_execution"]
         if steps == "auto":
             is_compiled = backend.NAME != "torch" and not self.run_eagerly
             most = _MOST_STEPS if is_compiled and not (stepwise or self.overrides("encode")) else 1
             steps = math.ceil(len(dataset) / math.ceil(len(dataset) / most))
-        if not (self._has_step("fit", steps) and self._step.batch_size == dataset.batch_size):
-            self._make_step("fit", steps, dataset.batch_size, self.knowledge.degrees)
+        size = dataset.batch_size
+        if not (
+            self._has_step("fit", steps) and (self._step.batch_size, self._step.run) == (size, run)
+        ):
+            self._make_step("fit", steps, size, self.knowledge.degrees, run)
 
     def _has_step(self, caller: str, steps: int) -> bool:
         return self._step is not None and self._step.shape == self._step_shape(caller, steps)
@@ -182,8 +187,15 @@ class Fitting(Compiling):
     def _step_shape(self, caller: str, steps: int) -> tuple:
         return caller, steps, [id(variable) for variable in self.trainable_variables]
 
-    def _make_step(self, caller: str, steps: int, batch_size: int, degrees: np.ndarray) -> None:
-        self._step = Step(self, self.recipe, batch_size, degrees)
+    def _make_step(
+        self,
+        caller: str,
+        steps: int,
+        batch_size: int,
+        degrees: np.ndarray,
+        run: range | None = None,
+    ) -> None:
+        self._step = Step(self, self.recipe, batch_size, degrees, run)
         self._step.shape = self._step_shape(caller, steps)
         self.steps_per_execution, self.train_function = steps, None
 

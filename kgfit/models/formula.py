@@ -75,6 +75,10 @@ class Formula(backend.Steps):
         """The tail as the relation sees it. Overriding this rules out the matrix product."""
         return tail
 
+    def link(self, head: Tensor, tail: Tensor) -> Tensor:
+        """The vector that `similarity` compares with each relation. It only saves time."""
+        raise NotImplementedError
+
     def node_vectors(self, rows: Tensor) -> Tensor:
         """Entities' vectors from their rows, each from its own."""
         return rows

@@ -14,6 +14,7 @@ from keras.callbacks import Callback, CSVLogger, EarlyStopping
 from kgfit.callbacks import RankingMetrics
 from kgfit.checks import NonFiniteError
 from kgfit.data.dataset import TripletDataset
+from kgfit.training.updates import steps_of
 
 _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
 _METRIC = re.compile(r"(mrr|mean_rank|hits_at_\d+)$")
@@ -130,9 +131,8 @@ def check_loss(loss: float, when: str) -> None:
 
 
 def steps_taken(optimizer: keras.Optimizer) -> int:
-    """The batches that `optimizer` has seen, which under accumulation exceed its `iterations`."""
-    counter = getattr(optimizer, "inner_optimizer", optimizer).variables[0]
-    return int(keras.ops.convert_to_numpy(counter))
+    """`steps_of(optimizer)`, on the host."""
+    return int(keras.ops.convert_to_numpy(steps_of(optimizer)))
 
 
 def _is_stock(callback: Callback) -> bool:

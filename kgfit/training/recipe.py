@@ -26,13 +26,17 @@ class Recipe(Setting):
     Attributes:
         loss: `"softmax"`, `"margin"`, `"bce"`, `"self_adversarial"` or a `keras.losses.Loss`.
         negatives: A count shared by the batch, `"all"`, or one of `kgfit.sampling`.
-        regularizer: One of `kgfit.regularizers`, an N3 weight, `"n3"`, `"l1"`, `"l2"` or `None`.
+        regularizer: One of `kgfit.regularizers`, an N3 weight, `"n3"`, `"dura"`, `"l1"`, `"l2"`
+            or `None`.
         optimizer: The name of a Keras optimizer.
         learning_rate: Its rate.
+        decay: The share of a `fit`'s epochs, at their end, over which the rate falls to zero.
         margin: The gap of the margin loss; for the others, what is added to a negated distance.
         scale: What scores are multiplied by before the loss.
         temperature: How sharply the margin and self-adversarial losses favour hard negatives.
         dropout: The share of each vector's reals that a step sets to zero.
+        relation_prediction: The weight of a second loss: the softmax of each fact's relation
+            among all relations (Chen et al. 2021).
         reduction: Whether the optimizer sees the `"sum"` of a batch's losses or their `"mean"`.
             Under the sum, a row's gradient does not shrink as the batch grows.
         batch_size: Facts a step; `None` to choose by the number of facts.
@@ -44,10 +48,12 @@ class Recipe(Setting):
     regularizer: Any = None
     optimizer: str = "adagrad"
     learning_rate: float = 0.1
+    decay: float = 0.0
     margin: float = 1.0
     scale: float = 1.0
     temperature: float = 1.0
     dropout: float = 0.0
+    relation_prediction: float = 0.0
     reduction: str = "sum"
     batch_size: int | None = None
     epochs: int | None = None
@@ -61,6 +67,9 @@ class Recipe(Setting):
             object.__setattr__(self, "negatives", checks.whole("negatives", self.negatives))
         object.__setattr__(self, "regularizer", regularizers.get(self.regularizer))
         checks.positive("learning_rate", self.learning_rate)
+        if self.decay != 1:
+            checks.real("decay", self.decay, below=1)
+        checks.real("relation_prediction", self.relation_prediction)
         checks.real("margin", self.margin)
         checks.positive("scale", self.scale)
         checks.real("temperature", self.temperature)

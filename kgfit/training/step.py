@@ -1,6 +1,7 @@
 """One training step: draw negatives, score, apply the loss, update."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,11 @@ from keras import ops
 from kgfit.backend import Tensor, settled
 from kgfit.forms import CallForm, Lookup, form_of
 from kgfit.randomness import Stream
-from kgfit.regularizers import Lp, MeanSquare
+from kgfit.regularizers import DURA, Lp, MeanSquare
 from kgfit.sampling import Draw
 from kgfit.training import losses
 from kgfit.training.recipe import Recipe
-from kgfit.training.updates import update_for
+from kgfit.training.updates import steps_of, update_for
 
 
 class Step:
@@ -21,10 +22,13 @@ class Step:
 
     Args:
         degrees: `(num_nodes,)`, how many training facts each entity is in.
+        run: The optimizer's steps that the run spans, where the recipe has a `decay`.
     """
 
-    def __init__(self, model: Any, recipe: Recipe, batch_size: int, degrees: np.ndarray) -> None:
-        self.model, self.recipe, self.batch_size = model, recipe, batch_size
+    def __init__(
+        self, model: Any, recipe: Recipe, batch_size: int, degrees: np.ndarray, run: range | None
+    ) -> None:
+        self.model, self.recipe, self.batch_size, self.run = model, recipe, batch_size, run
         #: Whatever else the step was compiled for; its owner makes another when that changes.
         self.shape: Any = None
         self.form, self.loss = form_of(model), losses.get(recipe.loss)
@@ -35,7 +39,8 @@ class Step:
         counts = {}
         reads_tables = isinstance(self.form, CallForm) or isinstance(recipe.regularizer, MeanSquare)
         if not (reads_tables or model.overrides("encode")):
-            counts[id(model.rel_emb.embeddings)] = sampler.queries(batch_size)
+            if not recipe.relation_prediction:
+                counts[id(model.rel_emb.embeddings)] = sampler.queries(batch_size)
             if (draws := sampler.draws(batch_size)) is not None:
                 counts[id(model.node_emb.embeddings)] = 2 * batch_size + draws
         self.update = update_for(model.optimizer, model.trainable_variables, counts)
@@ -51,7 +56,9 @@ class Step:
         factor = total if self.recipe.reduction == "sum" else 1.0
 
         entities = ops.reshape(draw.ends, (-1,))
-        touched = {id(model.rel_emb.embeddings): self.form.relation_rows(draw.relations)}
+        touched = {}
+        if not self.recipe.relation_prediction:
+            touched[id(model.rel_emb.embeddings)] = self.form.relation_rows(draw.relations)
         if draw.negatives is not None:
             entities = settled(ops.concatenate([entities, ops.reshape(draw.negatives, (-1,))]))
             touched[id(model.node_emb.embeddings)] = entities
@@ -59,22 +66,56 @@ class Step:
         def objective(lookup: Lookup) -> Tensor:
             hidden = ops.reshape(batch["numbers"], (size,))
             table = model.encode(training=True, hidden=hidden, seed=stream.bits(2))
-            values = self.loss(self._scores(draw, table, entities, lookup, stream))
+            vectors = self.form.entities(table, entities, lookup)
+            values = self.loss(self._scores(draw, table, entities, vectors, lookup, stream))
+            if self.recipe.relation_prediction:
+                values += self._relation_losses(draw, vectors, lookup)
             regularizer, of_tables = self.recipe.regularizer, sum(model.losses)
             if isinstance(regularizer, Lp):
                 values += self._penalties(regularizer, draw, table, entities, lookup)
+            elif isinstance(regularizer, DURA):
+                relations = self.form.relations(draw.relations, lookup)
+                for ends in self._roles(vectors)[:2]:
+                    values += settled(regularizer.of_rows(ends, model.query(ends, relations)))
             elif isinstance(regularizer, MeanSquare):
                 of_tables += regularizer.of_tables(table, model.rel_emb.embeddings)
             return ops.sum(weights * values) * (factor / total) + factor * of_tables
 
-        return self.update(objective, touched) / factor, total
+        with self._decayed():
+            return self.update(objective, touched) / factor, total
+
+    @contextlib.contextmanager
+    def _decayed(self) -> Iterator[None]:
+        """Lowers the rate for one step only, so that callbacks still own the optimizer's."""
+        if self.run is None:
+            yield
+            return
+        optimizer = getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
+        rate = ops.copy(ops.convert_to_tensor(optimizer.learning_rate))
+        left = ops.cast(self.run.stop - steps_of(optimizer), "float32") / len(self.run)
+        optimizer.learning_rate = rate * ops.clip(left / self.recipe.decay, 0.0, 1.0)
+        yield
+        optimizer.learning_rate = rate
+
+    def _relation_losses(self, draw: Draw, vectors: Tensor, lookup: Lookup) -> Tensor:
+        anchors, answers, _ = self._roles(vectors)
+        ids = ops.arange(2 * self.model.num_relations, dtype="int32")
+        scores = self.form.links(anchors, self.form.relations(ids, lookup), answers)
+        return self.recipe.relation_prediction * ops.sparse_categorical_crossentropy(
+            draw.relations, self.recipe.scale * scores, from_logits=True
+        )
 
     def _scores(
-        self, draw: Draw, table: Tensor, entities: Tensor, lookup: Lookup, stream: Stream
+        self,
+        draw: Draw,
+        table: Tensor,
+        entities: Tensor,
+        vectors: Tensor,
+        lookup: Lookup,
+        stream: Stream,
     ) -> losses.Scores:
         form, recipe = self.form, self.recipe
-        vectors = self._drop(form.entities(table, entities, lookup), stream)
-        anchors, answers, negatives = self._roles(vectors)
+        anchors, answers, negatives = self._roles(self._drop(vectors, stream))
         relations = self._drop(form.relations(draw.relations, lookup), stream)
         asked = form.ask(anchors, relations, training=True)
 

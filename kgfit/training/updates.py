@@ -112,6 +112,11 @@ def update_for(
     return DenseUpdate(optimizer, variables)
 
 
+def steps_of(optimizer: keras.Optimizer) -> Tensor:
+    """The batches that `optimizer` has seen, which under accumulation exceed its `iterations`."""
+    return ops.convert_to_tensor(getattr(optimizer, "inner_optimizer", optimizer).variables[0])
+
+
 def _is_plain(optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -> bool:
     """Whether the optimizer was built for just these variables and decays them all alike."""
     built_for = [id(variable) for variable in optimizer._trainable_variables]
