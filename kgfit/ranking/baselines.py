@@ -44,7 +44,7 @@ class Popularity(Scorer):
 
 
 class ReverseLookup(Popularity):
-    """Answers `(a, r, ?)` with each `b` that has a fact `(b, s, a)`, by how often `r` mirrors `s`."""
+    """Answers `(a, r, ?)` with each `b` of a fact `(b, s, a)`, by how often `r` mirrors `s`."""
 
     def prepare(
         self, facts: np.ndarray, anchors: np.ndarray, relations: np.ndarray, answers: np.ndarray

@@ -7,9 +7,12 @@ import numpy as np
 from scipy.special import stdtrit
 
 from kgfit import checks
+from kgfit.data.dataset import facts_of
+from kgfit.data.triplets import Triplets
 from kgfit.models import KGEModel
 from kgfit.ranking.baselines import BASELINES
 from kgfit.ranking.ranks import Ranks
+from kgfit.workflow import breakdowns
 
 #: Where `record.notes` keeps the assessment and the history of a model that was then refitted.
 BEFORE_REFIT = "before_refit"
@@ -17,38 +20,46 @@ BEFORE_REFIT = "before_refit"
 # Facts × entities that are scored unless asked for more, and the fewest facts that are ranked.
 _MODEL_PAIRS, _BASELINE_PAIRS = 10**10, 15 * 10**7
 _FEWEST_FACTS, _MOST_BASELINE_FACTS = 200, 5000
-_RANK_EDGES = (1, 3, 10, 30, 100, 300, 1000)
 
 
 def assess(
     model: KGEModel,
     facts: Any = None,
+    *,
+    split: str | None = None,
     sample: int | None = None,
     baselines: bool = True,
     progress: bool = False,
-    **options: Any,
+    side: str = "both",
+    filtered: bool = True,
 ) -> dict[str, Any]:
     """Ranks held-out facts by the model and by each baseline, and compares them.
 
     Args:
-        facts: Anything that `evaluate` takes; by default the test split, or else the valid one.
-            A refitted model has neither, and gives the assessment from before the refit.
+        facts: Anything that `evaluate` takes. Those that the model was trained on are left out.
+        split: Without `facts`, `"test"` or `"valid"`; by default the first that has any. A
+            refitted model was trained on both, and gives the assessment from before the refit.
         sample: Rank only this many facts. By default, a large graph is sampled.
         progress: Whether to show a progress bar while the model ranks.
-        **options: `side`, `filtered` and `candidates`, as in `evaluate`.
+        side, filtered: As in `evaluate`.
 
     Returns:
-        Values that JSON can hold: `split`, the number of `facts`, `before_refit`, the `verdict` in
-        words, and for the `model` and each of the `baselines` its metrics, `count` and 95%
-        `intervals`. `by_relation`, `by_degree` and `by_rank` break those down.
+        Values that JSON can hold: `split`, the number of `facts`, `before_refit`, a `title` and the
+        `verdict` in words, and for the `model` and each of the `baselines` its metrics, `count`
+        and 95% `intervals`. `by_relation`, `by_degree` and `by_rank` break those down.
     """
-    split = "given"
+    if facts is not None:
+        split, facts = split or "given", _not_trained_on(model, facts)
+    elif BEFORE_REFIT in model.record.notes:
+        kept = model.record.notes[BEFORE_REFIT]["assessment"]
+        if (split or kept["split"], side, filtered) == (kept["split"], "both", True):
+            title = f"Before the refit on all facts: {kept['title']}"
+            return kept | {BEFORE_REFIT: True, "title": title}
     if facts is None:
-        if BEFORE_REFIT in model.record.notes and not options:
-            return model.record.notes[BEFORE_REFIT]["assessment"] | {BEFORE_REFIT: True}
-        split = "test" if len(model.graph.test) else "valid"
-        facts = getattr(model.graph, split)
-    ranking = model.ranking(facts, **options)
+        split = split or ("test" if len(model.graph.test) else "valid")
+        if not len(facts := getattr(model.graph, split)):
+            raise ValueError(f"The model holds no {split} facts. Give it some facts to rank.")
+    ranking = model.ranking(facts, side, filtered)
     if sample is None:
         sizes = [max(p // model.num_nodes, _FEWEST_FACTS) for p in (_MODEL_PAIRS, _BASELINE_PAIRS)]
         sizes[1] = min(sizes[1], _MOST_BASELINE_FACTS)
@@ -69,7 +80,10 @@ def assess(
     }
     leads = {name: _lead(paired, ranks) for name, ranks in others.items()}
     everyone = {"model": own, **others}
+    sides = "heads and tails" if side == "both" else f"{side}s"
     return {
+        "title": f"{len(order):,} {split} fact{'s' * (len(order) != 1)}, {sides} ranked among "
+        f"{model.num_nodes:,} entities, {'filtered' if filtered else 'unfiltered'}",
         "split": split,
         "facts": len(order),
         "sides": list(ranking.sides),
@@ -78,9 +92,9 @@ def assess(
         "model": {"name": type(model).__name__, **_measured(own)},
         "baselines": [{"name": name, **_measured(others[name]), **leads[name]} for name in others],
         "verdict": _verdict(leads),
-        "by_relation": _by_relation(everyone),
-        "by_degree": _by_degree({**everyone, "model": paired}, model.knowledge.degrees),
-        "by_rank": _by_rank({**everyone, "model": paired}),
+        "by_relation": breakdowns.by_relation(everyone),
+        "by_degree": breakdowns.by_degree({**everyone, "model": paired}, model.knowledge.degrees),
+        "by_rank": breakdowns.by_rank({**everyone, "model": paired}),
     }
 
 
@@ -99,6 +113,21 @@ def interval(values: np.ndarray, facts: np.ndarray) -> list[float] | None:
     error = np.sqrt(count / (count - 1) * (residuals**2).sum()) / len(values)
     reach = stdtrit(count - 1, 0.975) * error
     return [float(mean - reach), float(mean + reach)]
+
+
+def _not_trained_on(model: KGEModel, facts: Any) -> Triplets:
+    given = facts_of(facts)
+    own = model.graph.encode(given)
+    trained = model.knowledge.training.contains(np.asarray(own))
+    if trained.any():
+        if trained.all():
+            raise ValueError(
+                f"The model was trained on all {len(own):,} of these facts, so ranking them would "
+                "test nothing. Evaluate on facts that it has not seen."
+            )
+        warnings.warn(f"Left out {trained.sum():,} facts that were trained on.", stacklevel=3)
+    # `Triplets` stay in their own graph, whose other splits filter the ranks.
+    return (given if isinstance(given, Triplets) else own)[~trained]
 
 
 def _measured(ranks: Ranks) -> dict[str, Any]:
@@ -128,57 +157,3 @@ def _verdict(leads: dict[str, dict[str, Any]]) -> str | None:
     is_clear = bounds is not None and bounds[0] * bounds[1] > 0
     doubt = "" if is_clear else ", but on so few facts that may be chance"
     return f"The model {outcome} by {abs(lead):.3f} MRR{doubt}."
-
-
-def _by_relation(everyone: dict[str, Ranks]) -> list[dict[str, Any]]:
-    parts = {name: ranks.by_relation() for name, ranks in everyone.items()}
-    own, relations = parts.pop("model"), everyone["model"].facts.graph.relations
-    rows = [
-        {
-            "relation": label,
-            "name": relations.display(ranks.facts[0, 1])[0],
-            "count": len(ranks),
-            **ranks.metrics(),
-            "baselines": {
-                name: part[label].metrics()["mrr"] for name, part in parts.items() if label in part
-            },
-        }
-        for label, ranks in own.items()
-    ]
-    return sorted(rows, key=lambda row: -row["count"])
-
-
-def _by_degree(everyone: dict[str, Ranks], degrees: np.ndarray) -> list[dict[str, Any]]:
-    """MRR by the number of training facts that the answer is in: 0, 1 to 3, 4 to 15, ..."""
-    own = everyone["model"]
-    answers = np.asarray(own.facts)[:, [0 if side == "head" else 2 for side in own.sides]]
-    edges = np.append(0, 4 ** np.arange(17))
-    bands = np.searchsorted(edges, degrees[answers], side="right") - 1
-    return [
-        {
-            "degree": _span(edges[band], edges[band + 1] - 1),
-            "queries": int((bands == band).sum()),
-            "mrr": {n: float((1 / r.values[bands == band]).mean()) for n, r in everyone.items()},
-        }
-        for band in np.unique(bands)
-    ]
-
-
-def _by_rank(everyone: dict[str, Ranks]) -> list[dict[str, Any]]:
-    """The share of the queries whose answer has rank 1, 2 to 3, 4 to 10, ..."""
-    worst = max(ranks.values.max() for ranks in everyone.values())
-    edges = [0, *(edge for edge in _RANK_EDGES if edge < worst), int(np.ceil(worst))]
-    return [
-        {
-            "rank": _span(low + 1, high),
-            "share": {
-                name: float(((low < ranks.values) & (ranks.values <= high)).mean())
-                for name, ranks in everyone.items()
-            },
-        }
-        for low, high in zip(edges, edges[1:], strict=False)
-    ]
-
-
-def _span(first: int, last: int) -> str:
-    return f"{first:,}" if first == last else f"{first:,}–{last:,}"

@@ -20,7 +20,7 @@ class Checkpoints:
     """A folder beside `out`, named after the graph and the settings, so no other run reads it."""
 
     def __init__(self, out: Path, graph: KnowledgeGraph, settings: Any) -> None:
-        self.folder = out.with_name(f"{out.name}.checkpoint-{_digest(graph, settings)}")
+        self.folder = out.with_name(f"{out.name}.checkpoint-{digest(graph, settings)}")
 
     def write(self, stage: str, notes: Any, arrays: Sequence[Any] = ()) -> None:
         """Replaces, all or nothing, a stage's JSON `notes` and its arrays."""
@@ -47,12 +47,12 @@ class Checkpoints:
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _digest(graph: KnowledgeGraph, settings: Any) -> str:
+def digest(graph: KnowledgeGraph, settings: Any) -> str:
     """Changes with whatever the weights depend on."""
     splits = graph.train, graph.valid, graph.test
     sizes = graph.num_nodes, graph.num_relations, *map(len, splits)
-    digest = hashlib.sha256(repr((__version__, settings, sizes)).encode())
+    state = hashlib.sha256(repr((__version__, settings, sizes)).encode())
     for facts in splits:
-        digest.update(np.ascontiguousarray(facts).data)
-        digest.update(b"" if facts.weights is None else facts.weights.tobytes())
-    return digest.hexdigest()[:16]
+        state.update(np.ascontiguousarray(facts).data)
+        state.update(b"" if facts.weights is None else facts.weights.tobytes())
+    return state.hexdigest()[:16]

@@ -50,7 +50,8 @@ class Epochs(keras.callbacks.Callback):
     ) -> None:
         super().__init__()
         self.set_model(model)
-        self.stage, self.patience, self.total = stage, patience, model.recipe.epochs or 0
+        self.stage, self.patience = stage, patience
+        self.total = model.recipe.epochs_for(len(model.graph.train))
         self.checkpoints, self.progress = checkpoints, progress
         self.history = model.record.history
         self._best_weights: list[np.ndarray] = []

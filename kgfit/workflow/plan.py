@@ -1,10 +1,10 @@
 """What a training run is asked to do."""
 
 import dataclasses
-import importlib
 from collections.abc import Mapping
 from typing import Any
 
+import kgfit
 from kgfit import checks
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.models import MODELS, KGEModel
@@ -41,17 +41,18 @@ class Plan:
             raise ValueError(f"A preset fixes the model's `{next(iter(self.options))}`.")
 
     def build(self, graph: KnowledgeGraph, **changes: Any) -> KGEModel:
-        """A fresh, compiled model whose recipe has its `epochs`, and these further `changes`."""
+        """A fresh, compiled model, with these further `changes` to its recipe."""
         settings = {**self.recipe, **changes}
         if self.preset:
-            presets = importlib.import_module("kgfit.presets")
-            model = presets.get(self.preset, self.model, graph).build(graph, seed=self.seed)
+            model = kgfit.presets.get(self.preset, self.model, graph).build(graph, seed=self.seed)
             if settings:
                 model.compile(recipe=model.recipe.replace(**settings))
             return model
-        model = MODELS[self.model].from_graph(graph, seed=self.seed, **self.options)
-        recipe = model.default_recipe(settings.get("loss", "softmax")).replace(**settings)
-        model.compile(recipe=recipe.replace(epochs=recipe.epochs_for(len(graph.train))))
+        try:
+            model = MODELS[self.model].from_graph(graph, seed=self.seed, **self.options)
+        except TypeError as error:
+            raise ValueError(f"The options do not suit {self.model}: {error}.") from error
+        model.compile(**settings)
         return model
 
     def patience_for(self, epochs: int) -> int:

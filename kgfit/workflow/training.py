@@ -50,7 +50,7 @@ def train(
     if chosen:
         model.compile(recipe=model.recipe.replace(**chosen))
 
-    patience = plan.patience_for(model.recipe.epochs or 0)
+    patience = plan.patience_for(model.recipe.epochs_for(len(graph.train)))
     epochs = Epochs(model, "training", patience, checkpoints, progress)
     assessment = None
     try:
@@ -114,7 +114,8 @@ def _choose_regularizer(
     graph, recipe = model.graph, model.recipe
     is_open = not plan.preset and "regularizer" not in plan.recipe
     is_cheap = len(graph.train) * model.hidden_channels <= _MOST_TRIAL_WORK
-    is_worthwhile = type(recipe.regularizer) is N3 and (recipe.epochs or 0) > _TRIAL_EPOCHS
+    is_long = recipe.epochs_for(len(graph.train)) > _TRIAL_EPOCHS
+    is_worthwhile = is_long and type(recipe.regularizer) is N3
     if not (is_open and is_cheap and is_worthwhile and len(graph.valid)):
         return {}
     saved = checkpoints and checkpoints.read("trial")

@@ -1,0 +1,5 @@
+"""`python -m kgfit` is the `kgfit` command."""
+
+from kgfit.cli import main
+
+raise SystemExit(main())

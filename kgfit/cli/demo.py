@@ -1,0 +1,57 @@
+"""`kgfit demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from kgfit.cli.evaluate import print_assessment
+from kgfit.cli.messages import note
+from kgfit.cli.options import ModelName, Seed
+from kgfit.cli.output import print_table
+
+if TYPE_CHECKING:
+    from kgfit.models import KGEModel
+
+_SHOWN_A_RELATION = 2
+
+
+def demo(
+    model: ModelName = "transe",
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Also save the model, as .keras.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Train on a small built-in graph of countries, in seconds."""
+    from kgfit import datasets
+
+    graph = datasets.load("countries")
+    note(
+        f"Training on {len(graph.train):,} facts from GeoNames about countries: their borders, "
+        "continents, currencies and languages."
+    )
+
+    from kgfit import workflow
+    from kgfit.cli.progress import ShownProgress
+
+    with ShownProgress() as progress:
+        plan = workflow.Plan(model.lower(), seed=seed)
+        trained, assessment = workflow.train(graph, plan, out, progress)
+    print_assessment(assessment or {})
+    _print_found(trained)
+    print("\nNext, on your own facts: kgfit train facts.csv --out model.keras")
+
+
+def _print_found(model: "KGEModel") -> None:
+    """A few of each relation's test facts whose tail the model puts first."""
+    ranks = model.rank(model.graph.test, side="tail")
+    first = ranks[ranks.values[:, 0] == 1]
+    print(
+        f"\nFor {len(first)} of the {len(ranks)} facts hidden from it, the model's best new answer "
+        "is the true one. Some of those:"
+    )
+    parts = first.by_relation().values() if len(first) else []
+    spread = (part.facts[:: max(len(part) // _SHOWN_A_RELATION, 1)] for part in parts)
+    rows = [row for facts in spread for row in facts[:_SHOWN_A_RELATION].labels()]
+    print_table(["Head", "Relation", "Found"], rows)

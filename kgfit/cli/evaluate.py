@@ -1,0 +1,94 @@
+"""`kgfit evaluate`, and the table of metrics that `train` and `demo` print too."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from kgfit.cli.options import AsJson, ModelFile
+from kgfit.cli.output import print_json, print_table
+from kgfit.cli.sources import Reading
+
+_HITS = {"hits_at_1": "Hits@1", "hits_at_3": "Hits@3", "hits_at_10": "Hits@10"}
+
+
+def evaluate(
+    model: ModelFile,
+    reading: Reading,
+    data: Annotated[
+        str | None,
+        Argument(metavar="[DATA]", help="A file, folder or dataset. By default the model's own."),
+    ] = None,
+    split: Annotated[
+        str | None, Option(metavar="NAME", help="test or valid. [default: test]")
+    ] = None,
+    side: Annotated[str, Option(metavar="NAME", help="Rank the head, tail or both.")] = "both",
+    filtered: Annotated[bool, Option(help="Leave the other true answers out.")] = True,
+    baselines: Annotated[bool, Option(help="Rank by the trivial rules too.")] = True,
+    per_relation: Annotated[bool, Option("--per-relation", help="Add a row a relation.")] = False,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="Rank N facts. A large graph is sampled by default.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank held-out facts by a model and by the baselines."""
+    import kgfit
+    from kgfit import checks, workflow
+
+    checks.one_of("--split", split or "test", ("test", "valid"))
+    loaded, facts = kgfit.load(model, compile=False), None
+    if data is not None and Path(data).expanduser().is_file():
+        if split:
+            raise ValueError(f"{data} is one file, so it has no {split} split. Leave out --split.")
+        facts = loaded.graph.encode(data, **reading.options())
+    elif data is not None:
+        facts = getattr(kgfit.datasets.resolve(data, **reading.options()), split or "test")
+    assessment = workflow.assess(
+        loaded,
+        facts,
+        split=split,
+        sample=sample,
+        baselines=baselines,
+        progress=sys.stderr.isatty(),
+        side=side,
+        filtered=filtered,
+    )
+    if as_json:
+        print_json(assessment)
+    else:
+        print_assessment(assessment, per_relation)
+
+
+def print_assessment(assessment: dict[str, Any], per_relation: bool = False) -> None:
+    """The model's metrics beside the baselines', and the verdict."""
+    print(f"\n{assessment['title']}")
+    print_table(
+        ["", "MRR", "95% CI", *_HITS.values(), "Mean rank", "Facts"],
+        [
+            [
+                row["name"],
+                row["mrr"],
+                "–".join(f"{end:.3f}" for end in row["intervals"]["mrr"] or []),
+                *(row[name] for name in _HITS),
+                round(row["mean_rank"]),
+                row["count"],
+            ]
+            for row in (assessment["model"], *assessment["baselines"])
+        ],
+    )
+    if assessment["verdict"]:
+        print(assessment["verdict"])
+    if per_relation:
+        print()
+        print_table(
+            ["Relation", "Facts", "MRR", *_HITS.values(), "Best baseline's MRR"],
+            [
+                [
+                    *(row[name] for name in ("name", "count", "mrr", *_HITS)),
+                    max(row["baselines"].values(), default=None),
+                ]
+                for row in assessment["by_relation"]
+            ],
+        )
+    sys.stdout.flush()
