@@ -1,0 +1,5 @@
+"""Searches for a model's settings, on KerasTuner."""
+
+from kgfit.tuning.hypermodel import KGEHyperModel
+
+__all__ = ["KGEHyperModel"]
