@@ -15,6 +15,7 @@ choose_backend()
 _MODULES = (
     "callbacks",
     "datasets",
+    "distribution",
     "layers",
     "models",
     "regularizers",

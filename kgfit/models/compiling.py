@@ -6,10 +6,11 @@ from typing import Any
 import keras
 from keras.saving import deserialize_keras_object, serialize_keras_object
 
-from kgfit import backend, checks
+from kgfit import backend, checks, tables
 from kgfit.forms import CallForm, form_of
 from kgfit.models.evaluating import Evaluating
 from kgfit.regularizers import DURA, N3
+from kgfit.training.footprint import require_slots
 from kgfit.training.recipe import Recipe
 
 # Up to here, scoring all entities costs no more than scoring a sample.
@@ -87,11 +88,13 @@ class Compiling(Evaluating):
         optimizer = optimizer or recipe.make_optimizer()
 
         self._build_all()
+        if not optimizer.built:
+            require_slots(optimizer, self.trainable_variables)
         # XLA fuses the row-wise step on TensorFlow too, where Keras would not use it on a CPU.
         xla = jit_compile == "auto" and backend.NAME == "tensorflow" and not run_eagerly
         super().compile(optimizer, run_eagerly=run_eagerly, jit_compile=xla or jit_compile)
         if not self.optimizer.built:
-            self.optimizer.build(self.trainable_variables)
+            tables.build_slots(self.optimizer, self.trainable_variables)
         self.recipe, self._step = recipe, None
         self._execution = {
             "run_eagerly": run_eagerly,

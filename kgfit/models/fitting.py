@@ -16,6 +16,7 @@ from kgfit.knowledge import Knowledge
 from kgfit.models.compiling import Compiling
 from kgfit.models.evaluating import refuse_targets
 from kgfit.models.supervision import Supervision, check_loss, steps_taken, watches_batches
+from kgfit.training.footprint import require_step
 from kgfit.training.step import Step
 
 # Steps to a call into the backend: enough to hide its cost, few enough for Ctrl-C to be quick.
@@ -195,6 +196,7 @@ class Fitting(Compiling):
         degrees: np.ndarray,
         run: range | None = None,
     ) -> None:
+        require_step(self, batch_size)
         self._step = Step(self, self.recipe, batch_size, degrees, run)
         self._step.shape = self._step_shape(caller, steps)
         self.steps_per_execution, self.train_function = steps, None

@@ -1,14 +1,12 @@
 """What a model is: its tables, the methods that a formula overrides, and scoring by ids."""
 
 import random
-from collections.abc import Callable
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
-from kgfit import backend, checks
+from kgfit import backend, checks, tables
 from kgfit.backend import Tensor
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.forms import VectorForm
@@ -97,7 +95,7 @@ class Formula(backend.Steps):
         return self.node_emb.embeddings
 
     def initial_nodes(self, uniform: np.ndarray) -> np.ndarray:
-        """The entity table's first values, from draws between -1 and 1, which it may overwrite."""
+        """First values for some entities' rows, from draws from -1 to 1, which it may overwrite."""
         return np.multiply(uniform, 0.05, out=uniform)
 
     def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
@@ -107,24 +105,20 @@ class Formula(backend.Steps):
     # The rest is shared.
 
     def make_tables(self) -> None:
-        random = np.random.default_rng(self.seed)
-
-        def table(name: str, rows: int, parts: int, initial: Callable) -> keras.layers.Embedding:
-            def initializer(shape: tuple[int, int], dtype: Any = None) -> np.ndarray:
-                uniform = random.random(out=backend.host_buffer(shape, np.float32), dtype="float32")
-                uniform -= 0.5
-                uniform *= 2
-                return initial(uniform)
-
-            layer = keras.layers.Embedding(
-                rows, parts * self.hidden_channels, initializer, name=name
-            )
-            layer.build()
-            return layer
-
-        relation_rows = self.num_relations * (1 + self.reciprocal)
-        self.node_emb = table("node_emb", self.num_nodes, self.node_parts, self.initial_nodes)
-        self.rel_emb = table("rel_emb", relation_rows, self.relation_parts, self.initial_relations)
+        width, relation_width = (
+            parts * self.hidden_channels for parts in (self.node_parts, self.relation_parts)
+        )
+        nodes = tables.draws(self.seed, width)
+        relations = tables.draws(self.seed, relation_width, skipped=self.num_nodes * width)
+        self.node_emb = tables.embedding(
+            "node_emb", self.num_nodes, width, lambda *span: self.initial_nodes(nodes(*span))
+        )
+        self.rel_emb = tables.embedding(
+            "rel_emb",
+            self.num_relations * (1 + self.reciprocal),
+            relation_width,
+            lambda *span: self.initial_relations(relations(*span)),
+        )
 
     @classmethod
     def overrides(cls, method: str) -> bool:

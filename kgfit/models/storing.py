@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras.saving import deserialize_keras_object, serialize_keras_object
 
-from kgfit import backend, saving
+from kgfit import backend, saving, streaming
 from kgfit.knowledge import Knowledge
 from kgfit.models.fitting import Fitting
 
@@ -64,15 +64,26 @@ class Storing(Fitting):
         try:
             if not include_optimizer:
                 self.compiled, self.optimizer = False, None
-            with saving.replacing(filepath, overwrite) as partial:
-                super().save(partial)
+            streaming.write(self, super().save, filepath, overwrite)
         finally:
             self.compiled, self.optimizer = kept
 
     def save_weights(self, filepath: str | os.PathLike[str], overwrite: bool = True) -> None:
         """Writes the weights and the optimizer's state, all or nothing."""
-        with saving.replacing(filepath, overwrite) as partial:
-            super().save_weights(partial)
+        streaming.write(self, super().save_weights, filepath, overwrite)
+
+    def load_own_variables(self, store: Any) -> None:
+        super().load_own_variables(store)
+        streaming.read_in_blocks(self)
+
+    def get_weights(self) -> list[np.ndarray]:
+        return [streaming.fetched(self, weight) for weight in self.weights]
+
+    def set_weights(self, weights: Any) -> None:
+        if len(weights) != len(self.weights):
+            raise ValueError(f"The model has {len(self.weights)} weights, not {len(weights)}.")
+        for weight, values in zip(self.weights, weights, strict=True):
+            streaming.assign(self, weight, values)
 
     def save_assets(self, dir_path: str) -> None:
         self.knowledge.write(Path(dir_path))
@@ -123,7 +134,8 @@ def load(path: str | os.PathLike[str], compile: bool = True, custom_objects: Any
         kind = keras.saving.get_registered_object(config["registered_name"], custom_objects)
         if kind is None and config["class_name"] not in (custom_objects or {}):
             raise ValueError(f"define or import the class {config['class_name']} first.")
-        return keras.saving.load_model(os.fspath(path), custom_objects, compile, safe_mode=True)
+        with streaming.unpacked(path) as source:
+            return keras.saving.load_model(source, custom_objects, compile, safe_mode=True)
     except (FileNotFoundError, PermissionError, MemoryError):
         raise
     except Exception as error:  # A damaged file can fail in any of the libraries that read it.

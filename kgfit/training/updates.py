@@ -59,7 +59,7 @@ class RowUpdate(DenseUpdate):
             if id(variable) in counts:
                 shape = (min(counts[id(variable)], shape[0]), *shape[1:])
             self.twins.append(keras.Variable("zeros", shape, variable.dtype, name=f"twin{index}"))
-        self.clone = _clone(optimizer)
+        self.clone = cloned(optimizer)
         self.clone.build(self.twins)
         # An optimizer names each slot after its variable; the step count and rate have no owner.
         self.owners = [
@@ -125,7 +125,7 @@ def _is_plain(optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -
     )
 
 
-def _clone(optimizer: keras.Optimizer) -> keras.Optimizer:
+def cloned(optimizer: keras.Optimizer) -> keras.Optimizer:
     """A clone that shares the schedule, which need not be serialisable."""
     rate = optimizer._learning_rate
     optimizer._learning_rate = 1.0

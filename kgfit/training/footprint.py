@@ -1,0 +1,43 @@
+"""What training will allocate, so that it can be refused beforehand."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from kgfit import distribution, memory, tables
+from kgfit.forms import form_of
+from kgfit.sampling import Shared
+from kgfit.training.updates import cloned
+
+
+def require_slots(optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -> None:
+    """Refuses an optimizer whose state does not fit beside the variables."""
+    if not any(map(tables.is_large, variables)):
+        return
+    probe = cloned(getattr(optimizer, "inner_optimizer", optimizer))
+    probe.build([keras.Variable("zeros", (2, 3))])
+    slots = sum(tuple(slot.shape) == (2, 3) for slot in probe.variables)
+    memory.require(
+        slots * sum(4 * math.prod(variable.shape) for variable in variables),
+        f"The state of {type(optimizer).__name__}, {slots} for each weight,",
+        f"Adagrad keeps 1 and SGD none. {tables.SMALLER}",
+        distribution.device_counts(),
+    )
+
+
+def require_step(model: Any, batch_size: int) -> None:
+    """Refuses a step whose scores do not fit. The estimate is a lower bound."""
+    sampler = model.recipe.sampler()
+    queries, draws = sampler.queries(batch_size), sampler.draws(batch_size)
+    if draws is None or isinstance(sampler, Shared):
+        floats = queries * (draws or model.num_nodes) * form_of(model).cost
+    else:
+        floats = draws * model.node_emb.output_dim
+    memory.require(
+        4 * floats,
+        f"One step of {batch_size:,} facts",
+        "Lower `batch_size` or `negatives`.",
+        distribution.device_counts(),
+    )
