@@ -72,6 +72,8 @@ class VectorForm:
 
     def lists(self, asked: Any, candidates: Tensor) -> Tensor:
         """Scores `(q, k)` of candidates `(q, k, channels)`."""
+        if candidates.shape[:2] == (asked[0].shape[0], 1):  # XLA is slow to sum away a lone axis.
+            return self.pairs(asked, candidates[:, 0])[:, None]
         return self.pairs([part[:, None] for part in asked], candidates)
 
     def matrix(self, asked: Any, candidates: Tensor) -> Tensor:

@@ -41,12 +41,13 @@ class Lp(Regularizer):
         """The penalties `(n,)` of vectors `(n, channels)`."""
         if self.p == 2:
             return self.weight * ops.sum(vectors * vectors, axis=-1)
-        if is_complex:
-            real, imaginary = ops.split(vectors, 2, axis=-1)
-            sizes = root(real * real + imaginary * imaginary)
-        else:
-            sizes = ops.abs(vectors)
-        return self.weight * ops.sum(sizes ** (int(self.p) if self.p % 1 == 0 else self.p), axis=-1)
+        parts = ops.reshape(vectors, (vectors.shape[0], 1 + is_complex, -1))
+        fixed = ops.stop_gradient(parts)
+        sizes = root(fixed[:, :1] ** 2 + fixed[:, 1:] ** 2) if is_complex else root(fixed**2)
+        # With |x|^(p-2) held fixed, the gradient is one pass over memory, and short by p / 2.
+        powers = parts * parts * (sizes if self.p == 3 else sizes ** (self.p - 2))
+        sums = ops.sum(ops.reshape(powers, vectors.shape), axis=-1)
+        return self.weight * (sums + (self.p / 2 - 1) * (sums - ops.stop_gradient(sums)))
 
 
 @dataclass(frozen=True)
