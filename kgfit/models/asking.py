@@ -7,17 +7,19 @@ import numpy as np
 from kgfit import checks
 from kgfit.data.vocabulary import Vocabulary
 from kgfit.knowledge import FactIndex, Knowledge
-from kgfit.models.classic import Classic
+from kgfit.models.calibrating import Calibrating
 from kgfit.models.evaluating import ids_in
 from kgfit.prediction import asking
 from kgfit.prediction.answers import Answers, Column
 from kgfit.prediction.rules import Rules
 from kgfit.prediction.selection import Best
 
-_PARTS = ("head", "relation", "tail")
+PARTS = ("head", "relation", "tail")
+#: Where `record.notes` keeps the rules of facts that the model no longer holds.
+RULES = "rules"
 
 
-class Asking(Classic):
+class Asking(Calibrating):
     """The part of `KGEModel` that answers queries."""
 
     def predict_tails(
@@ -86,7 +88,7 @@ class Asking(Classic):
     def rules(self) -> Rules:
         """What the training facts say that an answer cannot be."""
         if self._rules is None:
-            self._rules = Rules(self.knowledge, self.record.notes.get("rules"))
+            self._rules = Rules(self.knowledge, self.record.notes.get(RULES))
         return self._rules
 
     def know(self, knowledge: Knowledge) -> None:
@@ -119,6 +121,10 @@ class Asking(Classic):
     def _vocabulary(self, part: str) -> Vocabulary:
         return self.graph.relations if part == "relation" else self.graph.entities
 
+    def _trained(self, part: str) -> np.ndarray:
+        rules = self.rules()
+        return rules.trained_relations if part == "relation" else rules.trained_entities
+
     def _excluded(self, exclude_known: bool | str) -> FactIndex | None:
         if checks.one_of("exclude_known", exclude_known, (True, False, "train")) == "train":
             return self.knowledge.training
@@ -127,7 +133,7 @@ class Asking(Classic):
     def _query(self, parts: dict[str, Any], trained: bool) -> tuple[dict[str, np.ndarray], bool]:
         """Each part's ids, broadcast to one length, and whether all were single values."""
         ids = {part: ids_in(self._vocabulary(part), given) for part, given in parts.items()}
-        lengths = {part: len(ids[part]) for part in parts if not _is_one(parts[part])}
+        lengths = {part: len(ids[part]) for part in parts if not is_single_value(parts[part])}
         if len({*lengths.values()} - {1}) > 1:
             listed = " and ".join(f"`{part}` has {n:,}" for part, n in lengths.items())
             raise ValueError(f"Give one value, or lists of one length: {listed}.")
@@ -137,9 +143,8 @@ class Asking(Classic):
         return dict(zip(ids, np.broadcast_arrays(*ids.values()), strict=True)), not lengths
 
     def _check_trained(self, part: str, ids: np.ndarray) -> None:
-        rules, vocabulary = self.rules(), self._vocabulary(part)
-        trained = rules.trained_relations if part == "relation" else rules.trained_entities
-        if len(untrained := ids[~trained[ids]]):
+        vocabulary = self._vocabulary(part)
+        if len(untrained := ids[~self._trained(part)[ids]]):
             raise ValueError(
                 f"The {vocabulary.kind} {vocabulary.take(untrained[:1])[0]!r} is in no training "
                 "fact, so answers about it would be noise. Add facts about it with `extend`."
@@ -166,17 +171,14 @@ class Asking(Classic):
         counts = filled.sum(axis=1)
         ids = {part: np.repeat(query[part], counts) for part in query} | {missing: best.ids[filled]}
         probabilities = None
-        if missing in _PARTS:
-            ids = {part: ids[part] for part in _PARTS}
+        if missing in PARTS:
+            ids = {part: ids[part] for part in PARTS}
             probabilities = self._probabilities(np.stack(list(ids.values()), axis=1))
         columns = {part: Column(self._vocabulary(part), ids[part]) for part in ids}
         return Answers(
             columns, (missing,), best.scores[filled], probabilities, None if is_one else counts
         )
 
-    def _probabilities(self, facts: np.ndarray) -> np.ndarray | None:
-        return None
 
-
-def _is_one(given: Any) -> bool:
+def is_single_value(given: Any) -> bool:
     return np.isscalar(given) or getattr(given, "shape", None) == ()

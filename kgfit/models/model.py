@@ -5,10 +5,10 @@ from typing import Any, ClassVar, Self
 
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.knowledge import Knowledge
-from kgfit.models.asking import Asking
+from kgfit.models.discovering import Discovering
 
 
-class KGEModel(Asking):
+class KGEModel(Discovering):
     """A knowledge graph embedding model.
 
     A subclass defines `query`, which turns an entity and a relation into a vector, and

@@ -102,6 +102,13 @@ class RGCN(DistMult):
             seed = ops.cast(seed, self.seed_generator.state.dtype)
         return self.encoder(self._plan, training=training, edge_mask=edge_mask, seed=seed)
 
+    def _without_facts(self) -> DistMult:
+        sizes = self.num_nodes, self.num_relations, self.hidden_channels
+        twin = DistMult(*sizes, reciprocal=self.reciprocal, seed=self.seed)
+        twin.node_emb.embeddings.assign(self.embeddings())
+        twin.rel_emb.set_weights(self.rel_emb.get_weights())
+        return twin
+
     def default_recipe(self, loss: Any) -> Recipe:
         facts = len(self.knowledge.training)
         return (

@@ -120,6 +120,14 @@ class Discoveries(Answers):
 
     precision: dict[str, Any] | None = None
 
+    def __repr__(self) -> str:
+        if self.precision is None:
+            return super().__repr__()
+        return (
+            "{table}\nWith the {held_out:,} held-out facts hidden, the best {k:,} include "
+            "{found:,} of them: a precision of {precision:.0%}."
+        ).format(table=super().__repr__(), **self.precision)
+
 
 def _cell(label: str, name: str) -> str:
     text = label if name == label else f"{name} ({label})"

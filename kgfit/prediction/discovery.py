@@ -1,0 +1,157 @@
+"""The most plausible missing facts, over all the queries seen in training.
+
+Raw scores of different queries do not compare. So an answer is worth `log(n * p)`, where `p` is its
+share of the softmax over its query's answers and `n` is the number of training answers that this
+query has: how many of those the model would have expected to be this one.
+"""
+
+import itertools
+import math
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from kgfit.backend import Tensor
+from kgfit.checks import NonFiniteError
+from kgfit.knowledge import FactIndex
+from kgfit.prediction.habits import Habits, Settled
+from kgfit.prediction.rules import Rules, forward
+from kgfit.prediction.selection import reduced
+from kgfit.ranking.blocks import Blocks, Chunk
+from kgfit.ranking.scorers import Scorer
+
+# Queries that are searched before the rest are checked for whether they can still matter.
+_QUERIES_AT_A_TIME = 512
+
+
+class Search:
+    """One pass over the queries, which finds each one's normaliser and its best new answer.
+
+    `best` then scores again only the queries whose best answer can still make the list.
+
+    Args:
+        relations: The ids of the relations to search.
+        scale: What training multiplied the scores by.
+        plausible: Whether to apply `Rules` and `Habits`.
+    """
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        rules: Rules,
+        relations: np.ndarray,
+        scale: float,
+        plausible: bool,
+        progress: bool,
+    ) -> None:
+        self.scorer, self.rules, self.scale, self.plausible = scorer, rules, scale, plausible
+        self.habits, cast = Habits(rules, plausible), rules.cast
+        self._training = Settled(self.habits, rules.training)
+        asked = np.isin(cast.roles % rules.num_relations, relations)
+        asked &= ~self.habits.is_single[cast.roles]
+        self.anchors, self.roles = cast.anchors[asked], cast.roles[asked]
+        self.blocks = Blocks(
+            scorer, len(self.anchors), np.arange(scorer.num_nodes), ~rules.trained_entities
+        )
+        totals, peaks = self._survey(progress)
+        self.shifts = np.log(cast.counts[asked]) - totals
+        self.bounds = peaks + self.shifts
+
+    def best(self, k: int, known: FactIndex) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `k` facts that agree with `known` and with each other, and what each is worth."""
+        is_training = len(known) == len(self.rules.training)
+        settled, wanted = self._training if is_training else Settled(self.habits, known), 2 * k
+        while True:
+            facts, worths = self._highest(wanted, settled)
+            kept = list(itertools.islice(self.habits.consistent(facts), k))
+            if len(kept) == k or len(facts) < wanted:
+                return facts[kept], worths[kept]
+            wanted *= 4
+
+    def _nonsense(self, chunk: Chunk, anchors: np.ndarray, roles: np.ndarray) -> np.ndarray:
+        hidden = chunk.hidden(None, anchors, roles)
+        if self.plausible:
+            self.rules.hide(hidden, chunk, anchors, roles)
+        return hidden
+
+    def _survey(self, progress: bool) -> tuple[np.ndarray, np.ndarray]:
+        def hiding(chunk: Chunk, anchors: np.ndarray, roles: np.ndarray) -> Any:
+            taken = chunk.hidden(None, anchors, roles)
+            self._training.hide_answers(taken, chunk, anchors, roles)
+            return self._nonsense(chunk, anchors, roles), taken
+
+        count, done = len(self.anchors), 0
+        totals, peaks = np.full((2, count), -np.inf)
+        bar = keras.utils.Progbar(count, verbose=int(progress), unit_name="query")
+        kernel = self.scorer.kernel(_total_and_peak, self.scale)
+        for rows, chunk, (total, peak) in reduced(
+            self.scorer, self.blocks, self.anchors, self.roles, hiding, kernel
+        ):
+            if not (total < np.inf).all():
+                raise NonFiniteError("Some scores are NaN or infinite, so they cannot be ordered.")
+            totals[rows] = np.logaddexp(totals[rows], total)
+            peaks[rows] = np.maximum(peaks[rows], peak)
+            done += len(rows) * chunk.size
+            bar.update(done // self.scorer.num_nodes)
+        return totals, peaks
+
+    def _highest(self, count: int, settled: Settled) -> tuple[np.ndarray, np.ndarray]:
+        """The `count` best answers, as facts. One that both of its ends find is listed twice."""
+
+        def hiding(chunk: Chunk, anchors: np.ndarray, roles: np.ndarray) -> np.ndarray:
+            hidden = self._nonsense(chunk, anchors, roles)
+            settled.hide_answers(hidden, chunk, anchors, roles)
+            settled.hide_clashes(hidden, chunk, anchors, roles)
+            return hidden
+
+        kernel, order = self.scorer.kernel(_visible, self.scale), np.argsort(-self.bounds)
+        found, worths, floor = np.empty((0, 3), np.int32), np.empty(0), -np.inf
+        for start in range(0, len(order), _QUERIES_AT_A_TIME):
+            queries = order[start : start + _QUERIES_AT_A_TIME]
+            if self.bounds[queries[0]] <= floor:
+                break
+            anchors, roles = self.anchors[queries], self.roles[queries]
+            for rows, chunk, (scores,) in reduced(
+                self.scorer, self.blocks, anchors, roles, hiding, kernel
+            ):
+                values = (scores + self.shifts[queries[rows], None]).ravel()
+                places = np.flatnonzero(values > floor)
+                places = places[_largest(values[places], count)]
+                row, column = np.divmod(places, scores.shape[1])
+                more = np.stack([anchors[rows[row]], roles[rows[row]], chunk.ids[column]], axis=1)
+                found, worths = np.vstack([found, more]), np.append(worths, values[places])
+                if len(worths) >= count:
+                    kept = _largest(worths, count)
+                    found, worths, floor = found[kept], worths[kept], worths[kept].min()
+        facts = forward(found, self.rules.num_relations)
+        order = np.lexsort((*facts.T[::-1], -worths))
+        return facts[order], worths[order]
+
+
+def precision(search: Search, k: int, held_out: FactIndex) -> dict[str, Any] | None:
+    """How many of the `k` best facts are `held_out`, in a search that knows the training facts."""
+    if not len(held_out):
+        return None
+    facts, _ = search.best(k, search.rules.training)
+    found = int(held_out.contains(facts).sum())
+    share = found / max(len(facts), 1)
+    return {"k": len(facts), "found": found, "held_out": len(held_out), "precision": share}
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    if len(values) <= count:
+        return np.arange(len(values))
+    return np.argpartition(values, -count)[-count:]
+
+
+def _visible(scores: Tensor, hidden: Tensor, scale: float) -> tuple[Tensor]:
+    return (ops.where(hidden, -math.inf, scale * scores),)
+
+
+def _total_and_peak(scores: Tensor, masks: Any, scale: float) -> tuple[Tensor, Tensor]:
+    """Each row's log-sum-exp over the sensible answers, and the highest of those not taken."""
+    nonsense, taken = masks
+    (scores,) = _visible(scores, nonsense, scale)
+    return ops.logsumexp(scores, axis=1), ops.max(ops.where(taken, -math.inf, scores), axis=1)
