@@ -30,7 +30,10 @@ def spread(values: Sequence[float]) -> dict[str, float]:
 
 
 class Stopwatch:
-    """A `Tick` that samples a rate for about `seconds`. The first tick only ends the warm-up."""
+    """A `Tick` that samples a rate for about `seconds`.
+
+    The first work is a warm-up, timed apart. A tick of no work before it restarts that clock.
+    """
 
     def __init__(self, seconds: float) -> None:
         self.seconds, self.rates = seconds, []

@@ -1,0 +1,53 @@
+"""Writes the tables into a page, between its markers, and the plot beside it."""
+
+import re
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from benchmarks import figures, tables
+from benchmarks.cases import CONTENDERS, SECTIONS
+from benchmarks.results import Results
+
+_BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_PLOTTED = ("classic", "ranking", "topk", "target", "rgcn", "reading", "startup")
+
+
+def write(results: Results, page: Path) -> None:
+    picture = page.with_suffix(".png")
+    blocks = {name: tables.section(results, name) for name in SECTIONS} | {
+        "summary": tables.summary(results),
+        "machine": tables.machine(results),
+        "plot": f"![kgfit's lead over each peer]({picture.name})" if plot(results, picture) else "",
+    }
+    text = page.read_text(encoding="utf-8")
+    text = _BLOCK.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", text)
+    page.write_text(text, encoding="utf-8")
+
+
+def plot(results: Results, path: Path) -> bool:
+    """Draws kgfit's lead over each peer in each case, and says whether there is any to draw."""
+    cases = {
+        f"{name}: {tables.describe(case)}": (case, rows)
+        for name in _PLOTTED
+        for case, rows in results.of(name).items()
+        if figures.lead()(case, rows)
+    }
+    if not cases:
+        return False
+    figure = Figure((9, 1.6 + 0.25 * len(cases)), layout="constrained")
+    axes = figure.subplots()
+    peers = [name for name, contender in CONTENDERS.items() if contender.is_peer]
+    for name, marker in zip(peers, "osD^vP", strict=True):
+        leads = [figures.lead(peers=[name])(*each) for each in cases.values()]
+        if points := [(lead, line) for line, lead in enumerate(leads) if lead]:
+            axes.scatter(*zip(*points, strict=True), marker=marker, label=CONTENDERS[name].label)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(xscale="log", xlabel="How many times as fast kgfit is", axisbelow=True)
+    axes.set_ylim(len(cases) - 0.5, -0.5)
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.set_yticks(range(len(cases)), list(cases), fontsize=8)
+    axes.grid(color="0.9")
+    figure.legend(loc="outside upper center", ncols=5, frameon=False, fontsize=9)
+    figure.savefig(path, dpi=110)
+    return True
