@@ -61,7 +61,7 @@ class VectorForm:
             return vectors
         return ops.where((ids < model.num_relations)[:, None], vectors, model.inverse(vectors))
 
-    def ask(self, anchors: Tensor, relations: Tensor, training: bool = False) -> Any:
+    def ask(self, anchors: Tensor, relations: Tensor) -> Any:
         """The queries, as `pairs`, `lists` and `matrix` take them."""
         return self.model.query(anchors, relations), relations
 
@@ -88,15 +88,16 @@ class VectorForm:
             return self.similarity.matrix(self.model.link(anchors, answers), relations)
         count, choices = anchors.shape[0], relations.shape[0]
         anchors, answers = (ops.repeat(ends, choices, axis=0) for ends in (anchors, answers))
-        asked = self.ask(anchors, ops.tile(relations, [count, 1][: len(relations.shape)]), True)
+        asked = self.ask(anchors, ops.tile(relations, [count, 1][: len(relations.shape)]))
         return ops.reshape(self.pairs(asked, answers), (count, choices))
 
 
 class CallForm(VectorForm):
     """A model that overrides `call`: ids stand in for vectors, and each triplet is scored alone."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, training: bool) -> None:
         super().__init__(model)
+        self.training = training
         self.is_product, self.cost, self.offset = False, 2 * model.node_emb.output_dim, 0.0
 
     def entities(self, table: Tensor, ids: Tensor, lookup: Lookup = look_up) -> Tensor:
@@ -108,14 +109,14 @@ class CallForm(VectorForm):
     def relations(self, ids: Tensor, lookup: Lookup = look_up) -> Tensor:
         return ids
 
-    def ask(self, anchors: Tensor, relations: Tensor, training: bool = False) -> Any:
-        return anchors, relations, training
+    def ask(self, anchors: Tensor, relations: Tensor) -> Any:
+        return anchors, relations
 
     def pairs(self, asked: Any, candidates: Tensor) -> Tensor:
         return self.lists(asked, candidates[:, None])[:, 0]
 
     def lists(self, asked: Any, candidates: Tensor) -> Tensor:
-        anchors, relations, training = asked
+        anchors, relations = asked
         shape = (anchors.shape[0], candidates.shape[1])
         heads, relations, tails = (
             ops.reshape(ops.broadcast_to(ids, shape), (-1,))
@@ -125,7 +126,7 @@ class CallForm(VectorForm):
             ahead = relations < self.model.num_relations
             heads, tails = ops.where(ahead, heads, tails), ops.where(ahead, tails, heads)
         scores = self.model.call_unchecked(
-            heads, self.relation_rows(relations), tails, training=training
+            heads, self.relation_rows(relations), tails, training=self.training
         )
         return ops.reshape(ops.cast(scores, "float32"), shape)
 
@@ -133,6 +134,6 @@ class CallForm(VectorForm):
         return self.lists(asked, candidates[None])
 
 
-def form_of(model: Any) -> VectorForm:
+def form_of(model: Any, training: bool = False) -> VectorForm:
     """The form that gives the same scores as `model.call`."""
-    return CallForm(model) if model.overrides("call") else VectorForm(model)
+    return CallForm(model, training) if model.overrides("call") else VectorForm(model)

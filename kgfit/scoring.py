@@ -6,7 +6,7 @@ from typing import Any
 
 from keras import ops
 
-from kgfit.backend import Tensor
+from kgfit.backend import Tensor, settled
 
 # Floor before a root: its gradient is infinite at zero.
 _FLOOR = 1e-18
@@ -62,8 +62,8 @@ class Euclidean(Similarity):
         return -norm(query - candidate, 2)
 
     def matrix(self, queries: Tensor, candidates: Tensor) -> Tensor:
-        lengths = dot(queries, queries)[:, None] + dot(candidates, candidates)[None]
-        return -root(lengths + dot.matrix(-2 * queries, candidates))
+        left, right = (settled(dot(vectors, vectors)) for vectors in (queries, candidates))
+        return -root(left[:, None] + right[None] + settled(dot.matrix(-2 * queries, candidates)))
 
 
 class _SumOfGaps(Similarity):

@@ -103,7 +103,7 @@ class _CosineForm(VectorForm):
     def relations(self, ids: Tensor, lookup: Lookup = look_up) -> Tensor:
         return ids
 
-    def ask(self, anchors: Tensor, relations: Tensor, training: bool = False) -> Any:
+    def ask(self, anchors: Tensor, relations: Tensor) -> Any:
         return anchors
 
     def matrix(self, asked: Any, candidates: Tensor) -> Tensor:

@@ -67,15 +67,14 @@ def reduced(
 ) -> Iterator[tuple[np.ndarray, Chunk, list[np.ndarray]]]:
     """For each block: its queries' positions, its chunk, and what `kernel` makes of it."""
     # Rules are worked out once for each relation of a block, so a block should have few.
-    order = np.argsort(relations, kind="stable")
+    order = np.lexsort((anchors, relations))
 
     def calls() -> Iterator[tuple[tuple[np.ndarray, Chunk], Any]]:
-        for chunk in blocks.chunks():
-            vectors = scorer.candidates(chunk.ids)
-            for rows, count in blocks.rows(order):
-                asked = anchors[rows], relations[rows]
-                result = kernel(scorer.inputs(*asked, vectors), hiding(chunk, *asked))
-                yield (rows[:count], chunk), result
+        for group in blocks.groups(anchors, relations, order):
+            for chunk, vectors in blocks.chunks():
+                for block in group:
+                    hidden = hiding(chunk, block.anchors, block.relations)
+                    yield (block.real, chunk), kernel(scorer.inputs(block.queries, vectors), hidden)
 
     for (rows, chunk), parts in overlapped(calls()):
         yield rows, chunk, [part[: len(rows)] for part in parts]

@@ -39,8 +39,8 @@ class Popularity(Scorer):
     def candidates(self, ids: np.ndarray) -> Any:
         return _as_columns(self._popularity, ids)
 
-    def inputs(self, anchors: np.ndarray, relations: np.ndarray, candidates: Any) -> np.ndarray:
-        return candidates[relations].toarray().astype(np.float32, copy=False)
+    def inputs(self, queries: Any, candidates: Any) -> np.ndarray:
+        return candidates[queries[1]].toarray().astype(np.float32, copy=False)
 
 
 class ReverseLookup(Popularity):
@@ -60,8 +60,9 @@ class ReverseLookup(Popularity):
     def candidates(self, ids: np.ndarray) -> Any:
         return super().candidates(ids), _as_columns(self._links, ids)
 
-    def inputs(self, anchors: np.ndarray, relations: np.ndarray, candidates: Any) -> np.ndarray:
-        scores = super().inputs(anchors, relations, candidates[0])
+    def inputs(self, queries: Any, candidates: Any) -> np.ndarray:
+        anchors, relations = queries
+        scores = super().inputs(queries, candidates[0])
         links = candidates[1][anchors].tocoo()
         if links.nnz:
             confidence = self._confidence[relations[links.row], links.data].astype(np.float32)
@@ -92,9 +93,10 @@ class CommonNeighbours(Popularity):
     def candidates(self, ids: np.ndarray) -> Any:
         return super().candidates(ids), _as_columns(self._neighbours, ids), ids
 
-    def inputs(self, anchors: np.ndarray, relations: np.ndarray, candidates: Any) -> np.ndarray:
+    def inputs(self, queries: Any, candidates: Any) -> np.ndarray:
+        anchors, _ = queries
         popularity, neighbours, ids = candidates
-        scores = super().inputs(anchors, relations, popularity)
+        scores = super().inputs(queries, popularity)
         # Each anchor once: a hub has many neighbours, and is asked about often.
         distinct, rows = np.unique(anchors, return_inverse=True)
         shared = (self._neighbours[distinct] @ neighbours).toarray()

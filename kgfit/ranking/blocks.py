@@ -1,7 +1,8 @@
 """Cut queries × candidates into blocks of one shape that fit a fixed memory budget."""
 
+import math
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import keras
 import numpy as np
@@ -12,7 +13,10 @@ from kgfit.ranking.scorers import Scorer, padded_size
 
 # Floats a block. Much larger temporaries are paged in afresh on every call, at twice the time.
 BUDGET = 2**21
+# Up to here the candidates are one chunk. More are cut into squares, whose product is fastest.
 MOST_COLUMNS = 4096
+# Blocks of queries whose vectors are kept while the chunks pass.
+_GROUP = 32
 
 Tag = TypeVar("Tag")
 
@@ -24,12 +28,13 @@ class Chunk:
         self.size, self.first, self.last = len(ids), int(ids[0]), int(ids[-1])
         self.ids = np.pad(ids, (0, width - len(ids)), mode="edge").astype(np.int32)
         self._barred = np.arange(width) >= len(ids)
+        self._is_range = self.last - self.first + 1 == self.size
         if barred is not None:
             self._barred |= barred[self.ids]
 
     def columns(self, ids: np.ndarray) -> np.ndarray:
         """The column of each id, or -1 if it is not in this chunk."""
-        if self.last - self.first + 1 == self.size:
+        if self._is_range:
             return np.where((self.first <= ids) & (ids <= self.last), ids - self.first, -1)
         columns = np.searchsorted(self.ids, ids)
         return np.where(self.ids.take(columns, mode="clip") == ids, columns, -1)
@@ -39,14 +44,32 @@ class Chunk:
         hidden = backend.host_buffer((len(anchors), len(self.ids)), bool)
         hidden[:] = self._barred
         if known is not None:
-            rows, answers = known.answers(anchors, relations, self.first, self.last + 1)
-            self.hide(hidden, rows, answers)
+            # The query of a hub comes again and again, each time with thousands of answers.
+            is_new = np.append(
+                True, (anchors[1:] != anchors[:-1]) | (relations[1:] != relations[:-1])
+            )
+            new, repeats = np.flatnonzero(is_new), np.flatnonzero(~is_new)
+            rows, answers = known.answers(anchors[new], relations[new], self.first, self.last + 1)
+            self.hide(hidden, new[rows], answers)
+            hidden[repeats] = hidden[new[np.cumsum(is_new)[repeats] - 1]]
         return hidden
 
     def hide(self, hidden: np.ndarray, rows: np.ndarray, ids: np.ndarray) -> None:
         """Marks entity `ids[i]` in row `rows[i]`, if this chunk has it."""
         columns = self.columns(ids)
         hidden.reshape(-1)[(rows * len(self.ids) + columns)[columns >= 0]] = True
+
+
+class Block(NamedTuple):
+    """Some of the queries, of which the last is repeated to fill the height."""
+
+    #: Their positions, without and with the filling.
+    real: np.ndarray
+    rows: np.ndarray
+    anchors: np.ndarray
+    relations: np.ndarray
+    #: The scorer's `queries`.
+    queries: Any
 
 
 class Blocks:
@@ -63,22 +86,35 @@ class Blocks:
         candidates: np.ndarray,
         barred: np.ndarray | None = None,
     ) -> None:
-        scores = max(BUDGET // scorer.cost, 1)
-        most_rows = max(scores // min(len(candidates), MOST_COLUMNS), 1)
+        scores, total = max(BUDGET // scorer.cost, 1), len(candidates)
+        is_one_chunk = total <= min(MOST_COLUMNS, scores)
+        most_rows = max(scores // total if is_one_chunk else math.isqrt(scores // 2), 1)
         self.height = padded_size(num_queries, min(1 << most_rows.bit_length() - 1, 2048))
-        count = -(-len(candidates) // max(scores // self.height, 1))
-        self.width = -(-len(candidates) // count)
-        self._candidates, self._barred = candidates, barred
+        # A chunk is no narrower than a block is high, so one holds all of a block's answers.
+        count = 1 if is_one_chunk else max(total // max(scores // 2 // self.height, 1), 1)
+        self.width = -(-total // count)
+        self._scorer, self._candidates, self._barred = scorer, candidates, barred
 
-    def chunks(self) -> Iterator[Chunk]:
-        for start in range(0, len(self._candidates), self.width):
-            yield Chunk(self._candidates[start : start + self.width], self.width, self._barred)
+    def chunks(self, ids: np.ndarray | None = None) -> Iterator[tuple[Chunk, Any]]:
+        """The candidates, or else `ids`, in chunks, each with the scorer's `candidates`."""
+        ids = self._candidates if ids is None else ids
+        for start in range(0, len(ids), self.width):
+            chunk = Chunk(ids[start : start + self.width], self.width, self._barred)
+            yield chunk, self._scorer.candidates(chunk.ids)
 
-    def rows(self, queries: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-        """Blocks of `queries` filled up with repeats, each with the number that are real."""
-        for start in range(0, len(queries), self.height):
-            block = queries[start : start + self.height]
-            yield np.resize(block, self.height), len(block)
+    def groups(
+        self, anchors: np.ndarray, relations: np.ndarray, order: np.ndarray
+    ) -> Iterator[list[Block]]:
+        """The queries, taken in `order`, as a few blocks at a time."""
+        starts = range(0, len(order), self.height)
+        for first in range(0, len(starts), _GROUP):
+            group = []
+            for start in starts[first : first + _GROUP]:
+                real = order[start : start + self.height]
+                rows = np.pad(real, (0, self.height - len(real)), mode="edge")
+                asked = anchors[rows], relations[rows]
+                group.append(Block(real, rows, *asked, self._scorer.queries(*asked)))
+            yield group
 
 
 def overlapped(calls: Iterable[tuple[Tag, Any]]) -> Iterator[tuple[Tag, Any]]:

@@ -1,6 +1,5 @@
 """The rank of each query's answer, by counting the candidates that beat it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -10,7 +9,7 @@ from keras import ops
 from kgfit.backend import Tensor, count_true, settled
 from kgfit.checks import NonFiniteError
 from kgfit.knowledge import FactIndex
-from kgfit.ranking.blocks import Blocks, overlapped
+from kgfit.ranking.blocks import Block, Blocks, Chunk, overlapped
 from kgfit.ranking.scorers import Scorer
 
 
@@ -36,30 +35,31 @@ def rank_answers(
     blocks, kernel = Blocks(scorer, len(queries), scored, barred), scorer.kernel(_count)
     answer_scores, half_places = np.zeros(len(queries), np.float32), np.zeros(len(queries))
 
-    def calls(with_answers: bool) -> Iterator[tuple[tuple[np.ndarray, int], Any]]:
-        for chunk in blocks.chunks():
-            columns = chunk.columns(answers).astype(np.int32)
-            chosen = np.flatnonzero((columns >= 0) == with_answers)
-            vectors = scorer.candidates(chunk.ids) if len(chosen) else None
-            for rows, count in blocks.rows(chosen):
-                hidden = chunk.hidden(known, anchors[rows], relations[rows])
-                if with_answers:
-                    hidden[np.arange(len(rows)), columns[rows]] = True
-                inputs = scorer.inputs(anchors[rows], relations[rows], vectors)
-                result = kernel(inputs, hidden, columns[rows], answer_scores[rows])
-                yield (rows[:count], chunk.size), result
+    def call(block: Block, chunk: Chunk, vectors: Any, known: FactIndex | None) -> tuple[Any, Any]:
+        hidden, own = chunk.hidden(known, block.anchors, block.relations), answers[block.rows]
+        chunk.hide(hidden, np.arange(len(own)), own)
+        inputs, columns = scorer.inputs(block.queries, vectors), chunk.columns(own).astype(np.int32)
+        return (block.real, chunk.size), kernel(inputs, hidden, columns, answer_scores[block.rows])
 
     bar, done = keras.utils.Progbar(len(queries), verbose=int(progress), unit_name="query"), 0
-    # An answer's score must come from the same product as its rivals', or rounding hides ties.
-    # So each query first meets the chunk that holds its answer, and then the others.
-    for with_answers in (True, False):
-        for (rows, size), (scores, counts) in overlapped(calls(with_answers)):
-            answer_scores[rows] = scores[: len(rows)]
+    for group in blocks.groups(anchors, relations, np.lexsort((relations, anchors))):
+        if blocks.width < len(scored):
+            # An answer's score must come from the same product as its rivals', or rounding hides
+            # ties. So a block first meets a chunk of its own answers.
+            for (rows, _), (scores, _) in overlapped(
+                call(block, *chunk, None)
+                for block in group
+                for chunk in blocks.chunks(np.unique(answers[block.real]))
+            ):
+                answer_scores[rows] = scores[: len(rows)]
+        for (rows, size), (scores, counts) in overlapped(
+            call(block, *chunk, known) for chunk in blocks.chunks() for block in group
+        ):
+            if not np.isfinite(scores).all():
+                raise NonFiniteError("Some scores are NaN or infinite, so they cannot be ranked.")
             half_places[rows] += counts[: len(rows)]
             done += len(rows) * size
             bar.update(done // len(scored))
-        if not np.isfinite(answer_scores).all():
-            raise NonFiniteError("Some scores are NaN or infinite, so they cannot be ranked.")
     return 1 + half_places / 2
 
 

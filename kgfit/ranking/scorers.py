@@ -32,7 +32,11 @@ class Scorer:
         """Whatever `inputs` needs to know of these entities; made once a chunk."""
         return ids
 
-    def inputs(self, anchors: np.ndarray, relations: np.ndarray, candidates: Any) -> Any:
+    def queries(self, anchors: np.ndarray, relations: np.ndarray) -> Any:
+        """The same for these queries; made once a block of them."""
+        return anchors, relations
+
+    def inputs(self, queries: Any, candidates: Any) -> Any:
         """The arrays that `scores` takes."""
         raise NotImplementedError
 
@@ -85,17 +89,19 @@ class ModelScorer(Scorer):
         key, is_range = (first, last, len(ids)), np.diff(ids).max(initial=0) <= 1
         if is_range and key in self._kept:
             return self._kept[key]
-        vectors = self.compiled("entities", self._entities)(self._encoded, ids)
+        vectors = self.compiled("columns", self._columns)(self._encoded, ids)
         if is_range and sum(np.prod(v.shape) for v in self._kept.values()) < _KEPT_FLOATS:
             self._kept[key] = vectors
         return vectors
 
-    def inputs(self, anchors: np.ndarray, relations: np.ndarray, candidates: Any) -> Any:
-        return self._encoded, anchors, relations, candidates
+    def queries(self, anchors: np.ndarray, relations: np.ndarray) -> Any:
+        return self.compiled("queries", self._ask)(self._encoded, anchors, relations)
+
+    def inputs(self, queries: Any, candidates: Any) -> Any:
+        return queries, candidates
 
     def scores(self, inputs: Any) -> Tensor:
-        encoded, anchors, relations, candidates = inputs
-        return self.form.matrix(self._ask(encoded, anchors, relations), candidates)
+        return self.form.matrix(inputs[0], ops.transpose(inputs[1]))
 
     def triplets(self, triplets: np.ndarray) -> np.ndarray:
         """The scores `(n,)` of triplets `(n, 3)`, offset included."""
@@ -115,10 +121,14 @@ class ModelScorer(Scorer):
     def _entities(self, encoded: list[Tensor], ids: Tensor) -> Tensor:
         return self.form.entities(encoded[0] if encoded else self.model.encode(), ids)
 
+    def _columns(self, encoded: list[Tensor], ids: Tensor) -> Tensor:
+        """One entity a column, which is the layout that a matrix product reads fastest."""
+        return ops.transpose(self._entities(encoded, ids))
+
     def _ask(self, encoded: list[Tensor], anchors: Tensor, relations: Tensor) -> Any:
         return self.form.ask(self._entities(encoded, anchors), self.form.relations(relations))
 
 
 def padded_size(count: int, most: int) -> int:
     """A block size for `count` rows, from a few, because each size is compiled apart."""
-    return next((size for size in (1, 16) if count <= size <= most), most)
+    return next((size for size in (1, 16, 128) if count <= size <= most), most)

@@ -31,7 +31,7 @@ class Step:
         self.model, self.recipe, self.batch_size, self.run = model, recipe, batch_size, run
         #: Whatever else the step was compiled for; its owner makes another when that changes.
         self.shape: Any = None
-        self.form, self.loss = form_of(model), losses.get(recipe.loss)
+        self.form, self.loss = form_of(model, training=True), losses.get(recipe.loss)
         sampler = recipe.sampler()
         self.draw = sampler.prepare(degrees, model.num_relations)
         self.is_two_sided = sampler.queries(batch_size) > batch_size
@@ -117,7 +117,7 @@ class Step:
         form, recipe = self.form, self.recipe
         anchors, answers, negatives = self._roles(self._drop(vectors, stream))
         relations = self._drop(form.relations(draw.relations, lookup), stream)
-        asked = form.ask(anchors, relations, training=True)
+        asked = form.ask(anchors, relations)
 
         _, answer_ids, negative_ids = map(settled, self._roles(entities))
         if draw.negatives is None:
