@@ -19,6 +19,7 @@ _MODULES = (
     "layers",
     "models",
     "regularizers",
+    "report",
     "sampling",
     "scoring",
     "tuning",

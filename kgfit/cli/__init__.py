@@ -3,6 +3,7 @@
 Modules here import NumPy, Arrow and Keras inside their functions, so that `--help` is quick.
 """
 
+import io
 import os
 import sys
 import warnings
@@ -12,7 +13,7 @@ from typing import Annotated
 import typer
 
 from kgfit import __version__
-from kgfit.cli import demo, evaluate, inspect, train
+from kgfit.cli import ask, demo, evaluate, export, inspect, train
 from kgfit.cli.messages import complain, warn
 from kgfit.cli.options import with_groups
 
@@ -28,6 +29,11 @@ for command in (
     inspect.inspect,
     train.train,
     evaluate.evaluate,
+    ask.predict,
+    ask.similar,
+    ask.discover,
+    export.export,
+    export.report,
 ):
     app.command()(with_groups(command))
 
@@ -45,6 +51,8 @@ def overview(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status. A fault in the input is told in one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # A pipe on Windows could not hold every label.
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: warn(str(message))
         try:
@@ -60,6 +68,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except (ValueError, OSError, MemoryError) as error:
             if os.environ.get("KGFIT_DEBUG"):
                 raise
-            complain(str(error) or "Out of memory.")
+            complain(_cause(error))
             return 1
     return status or 0
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error) or "Out of memory."

@@ -43,6 +43,9 @@ def train(
     refit: Annotated[
         bool, Option("--refit", help="After the test, train afresh on all the facts.")
     ] = False,
+    calibrate: Annotated[
+        bool, Option("--calibrate", help="Fit probabilities to the validation facts.")
+    ] = False,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -65,6 +68,7 @@ def train(
         preset=preset,
         patience=patience,
         refit=refit,
+        calibrate=calibrate,
         seed=seed,
     )
     for line in described(graph).split("\n"):

@@ -1,5 +1,6 @@
 """What a run keeps on disk so that it can be killed and carry on."""
 
+import glob
 import hashlib
 import json
 import shutil
@@ -20,6 +21,7 @@ class Checkpoints:
     """A folder beside `out`, named after the graph and the settings, so no other run reads it."""
 
     def __init__(self, out: Path, graph: KnowledgeGraph, settings: Any) -> None:
+        self._out = out
         self.folder = out.with_name(f"{out.name}.checkpoint-{digest(graph, settings)}")
 
     def write(self, stage: str, notes: Any, arrays: Sequence[Any] = ()) -> None:
@@ -44,6 +46,9 @@ class Checkpoints:
             return None
 
     def remove(self) -> None:
+        """Removes the folder, and what a kill during the saving of `out` left beside it."""
+        for partial in self._out.parent.glob(f".partial-{'?' * 8}-{glob.escape(self._out.name)}"):
+            partial.unlink(missing_ok=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
 

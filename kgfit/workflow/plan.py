@@ -8,6 +8,7 @@ import kgfit
 from kgfit import checks
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.models import MODELS, KGEModel
+from kgfit.training.recipe import Recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Plan:
         patience: Stop after this many epochs without a better validation MRR, and keep the best
             weights. 0 runs all the epochs and keeps the last; that is the default with a preset.
         refit: Whether to train afresh on all the facts once the model has been assessed.
+        calibrate: Whether to fit probabilities to the validation facts.
         seed: Fixes the initial weights, the order of the facts and the negatives.
     """
 
@@ -31,12 +33,15 @@ class Plan:
     preset: str | None = None
     patience: int | None = None
     refit: bool = False
+    calibrate: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:
         checks.one_of("model", self.model, MODELS)
         if self.patience is not None:
             checks.whole("patience", self.patience, least=0)
+        if self.calibrate and self.refit:
+            raise ValueError("`refit` trains on the held-out facts, and `calibrate` needs some.")
         if self.preset and self.options:
             raise ValueError(f"A preset fixes the model's `{next(iter(self.options))}`.")
 
@@ -55,7 +60,9 @@ class Plan:
         model.compile(**settings)
         return model
 
-    def patience_for(self, epochs: int) -> int:
-        if self.patience is not None:
-            return self.patience
-        return 0 if self.preset else max(epochs // 5, 3)
+    def patience_for(self, recipe: Recipe, num_facts: int) -> int:
+        if self.patience is not None or self.preset:
+            return self.patience or 0
+        epochs = recipe.epochs_for(num_facts)
+        # A falling rate brings its gain at the very end, so such a run is not cut short.
+        return epochs if recipe.decay else max(epochs // 5, 3)

@@ -42,6 +42,8 @@ def train(
     plan, progress = plan or Plan(), progress or Progress()
     if plan.refit and not len(graph.valid) + len(graph.test):
         raise ValueError("Nothing is held out, so there is nothing for `refit` to add.")
+    if plan.calibrate and not len(graph.valid):
+        raise ValueError("`calibrate` needs validation facts, and there are none.")
     if out is not None:
         check_writable(out, [".keras"])
     model = plan.build(graph)
@@ -50,7 +52,7 @@ def train(
     if chosen:
         model.compile(recipe=model.recipe.replace(**chosen))
 
-    patience = plan.patience_for(model.recipe.epochs_for(len(graph.train)))
+    patience = plan.patience_for(model.recipe, len(graph.train))
     epochs = Epochs(model, "training", patience, checkpoints, progress)
     assessment = None
     try:
@@ -58,6 +60,8 @@ def train(
         if len(graph.valid) + len(graph.test):
             progress.advance("ranking", 0, 0, {})
             assessment = assess(model)
+        if plan.calibrate:
+            model.calibrate(graph.valid, graph.valid_false if len(graph.valid_false) else None)
         if plan.refit:
             fresh = plan.build(graph, **chosen, epochs=model.record.notes[KEPT_EPOCH])
             everything = joined(graph, [graph.train, graph.valid, graph.test])
@@ -70,10 +74,12 @@ def train(
             raise
         if KEPT_EPOCH not in model.record.notes:
             _keep_best(epochs)
-        model.save(out)
+        # An unfinished model must not replace a finished one.
+        path = Path(out).with_suffix(".interrupted.keras") if Path(out).exists() else out
+        model.save(path)
         raise Interrupted(
             f"Interrupted. Saved the best model so far, of epoch {model.record.notes[KEPT_EPOCH]}, "
-            f"to {out}. Run the same command to resume."
+            f"to {path}. Run the same command to resume."
         ) from None
     if out is not None and checkpoints:
         model.save(out)

@@ -1,0 +1,121 @@
+"""`kgfit predict`, `similar` and `discover`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from kgfit.cli.messages import note
+from kgfit.cli.options import ModelFile
+from kgfit.cli.output import Output
+from kgfit.cli.sources import Reading
+
+if TYPE_CHECKING:
+    from kgfit.models import KGEModel
+
+Count = Annotated[int, Option("-k", "--top", min=1, metavar="N", help="How many answers.")]
+Candidates = Annotated[
+    list[str] | None, Option("--candidate", metavar="NAME", help="Choose among these only.")
+]
+OfType = Annotated[
+    str | None, Option("--type", metavar="TYPE", help="Choose among the entities of this type.")
+]
+
+
+def predict(
+    model: ModelFile,
+    output: Output,
+    reading: Reading,
+    query: Annotated[
+        list[str] | None,
+        Argument(metavar="[HEAD RELATION [TAIL]]", help="Write '?' for the part to predict."),
+    ] = None,
+    queries: Annotated[
+        Path | None, Option(metavar="FILE", help="Answer each row; one cell is ? or empty.")
+    ] = None,
+    facts: Annotated[
+        Path | None, Option(metavar="FILE", help="Score each row, a whole candidate fact.")
+    ] = None,
+    k: Count = 10,
+    candidates: Candidates = None,
+    of_type: OfType = None,
+    by_role: Annotated[
+        bool, Option("--role", help="Choose among those seen at that end of the relation.")
+    ] = False,
+    known: Annotated[bool, Option("--known", help="Offer the known facts too.")] = False,
+) -> None:
+    """Complete a fact or a file of queries, or score candidate facts.
+
+    \b
+    kgfit predict model.keras Portugal borders
+    kgfit predict model.keras '?' currency Euro
+    """
+    from kgfit.data.reading import read_queries
+
+    if bool(query) + bool(queries) + bool(facts) != 1:
+        raise ValueError("Give one of: a head and a relation, --queries FILE, --facts FILE.")
+    if query and len(query) not in (2, 3):
+        raise ValueError(
+            f"Give HEAD RELATION or HEAD RELATION TAIL, with quotes around a name that has spaces "
+            f"and around '?'; got {query}."
+        )
+    offered = _one_choice(candidates, of_type, "role" if by_role else None)
+    output.check(queries, facts)
+    whole = facts or (query and len(query) == 3 and "?" not in query and [query])
+    if whole and offered:
+        raise ValueError("A whole fact is scored, so it takes no --candidate, --type or --role.")
+    rows = [] if whole else read_queries(queries or [query], **reading.options())
+
+    from kgfit.workflow import questions
+
+    loaded = _load(model)
+    if whole:
+        output.write(questions.scored(loaded, loaded.graph.encode(whole, **reading.options())))
+    else:
+        options = {"k": k, "exclude_known": not known, "candidates": offered}
+        table = questions.answered(loaded, rows, **options)
+        output.write(table if queries else table.drop_columns("query"))
+
+
+def similar(
+    model: ModelFile,
+    entities: Annotated[list[str], Argument(metavar="ENTITY...", help="Labels or names.")],
+    output: Output,
+    k: Count = 10,
+    candidates: Candidates = None,
+    of_type: OfType = None,
+) -> None:
+    """List the entities whose vectors are nearest, by cosine."""
+    offered = _one_choice(candidates, of_type)
+    output.check()
+    output.write(_load(model).most_similar(entities, k, offered).to_arrow())
+
+
+def discover(
+    model: ModelFile,
+    output: Output,
+    relation: Annotated[
+        str | None, Option(metavar="NAME", help="Look for facts of this relation only.")
+    ] = None,
+    k: Count = 20,
+) -> None:
+    """List the most plausible facts that the graph lacks."""
+    from kgfit.workflow import questions
+
+    output.check()
+    found = _load(model).discover(relation, k=k)
+    output.write(found.to_arrow())
+    note(questions.precision_in_words(found.precision))
+
+
+def _load(path: Path) -> "KGEModel":
+    import kgfit
+
+    return kgfit.load(path, compile=False)
+
+
+def _one_choice(*choices: Any) -> Any:
+    given = [choice for choice in choices if choice]
+    if len(given) > 1:
+        raise ValueError("Give only one way to choose the candidates.")
+    return given[0] if given else None

@@ -1,0 +1,57 @@
+"""`kgfit export` and `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from kgfit.cli.messages import note
+from kgfit.cli.options import ModelFile
+
+
+def export(
+    model: ModelFile,
+    out: Annotated[
+        Path,
+        Option(
+            metavar="FILE",
+            help="A .parquet or .npz file for vectors; a .keras file for a model to share.",
+        ),
+    ],
+    relations: Annotated[
+        bool, Option("--relations", help="Write the relations' vectors, not the entities'.")
+    ] = False,
+) -> None:
+    """Write the vectors, or a copy of the model without its facts."""
+    import kgfit
+    from kgfit.saving import check_writable
+
+    check_writable(out, [".parquet", ".npz", ".keras"])
+    if out.exists() and out.samefile(model):
+        raise ValueError(f"--out would replace the model {model}. Name another file.")
+    if relations and out.suffix == ".keras":
+        raise ValueError("--relations chooses vectors, so --out must be .parquet or .npz.")
+    loaded = kgfit.load(model, compile=False)
+    if out.suffix == ".keras":
+        loaded.for_sharing().save(out)
+    else:
+        loaded.export_embeddings(out, "relation" if relations else "entity")
+    note(f"Wrote {out}.")
+
+
+def report(
+    model: ModelFile,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="By default the model's name, with .html.")
+    ] = None,
+) -> None:
+    """Write one HTML page on how a model learned and what it found."""
+    import kgfit
+    from kgfit.saving import check_writable, replacing
+
+    out = out or model.with_suffix(".html")
+    check_writable(out, [".html"])
+    page = kgfit.report.page(kgfit.load(model, compile=False), title=model.name)
+    with replacing(out) as partial:
+        partial.write_text(page, "utf-8")
+    note(f"Wrote {out}.")

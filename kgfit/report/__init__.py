@@ -1,0 +1,48 @@
+"""One self-contained HTML page about a model."""
+
+import jinja2
+
+from kgfit.models import KGEModel
+from kgfit.report import charts
+from kgfit.report.entity_map import entity_map
+from kgfit.workflow import assess, questions
+from kgfit.workflow.assessment import BEFORE_REFIT
+from kgfit.workflow.training import KEPT_EPOCH
+
+__all__ = ["page"]
+
+_NEW_FACTS, _MOST_RELATIONS = 20, 500
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("kgfit.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(whole="{:,.0f}".format, decimal="{:.3f}".format)
+
+
+def page(model: KGEModel, title: str = "Model report") -> str:
+    """The HTML: metrics beside the baselines', learning curves, a map and the top new facts.
+
+    It has no script and loads nothing. What the model has no facts or history for is left out.
+    """
+    graph, notes = model.graph, model.record.notes
+    # After a refit, the curves with a validation MRR are those of the run that was assessed.
+    run = notes.get(BEFORE_REFIT, notes | {"history": model.record.history})
+    assessment = assess(model) if len(graph.valid) + len(graph.test) else None
+    found = model.discover(k=_NEW_FACTS) if len(model.knowledge.training) else None
+    return _templates.get_template("page.html").render(
+        title=title,
+        model=model,
+        kind=type(model).__name__,
+        assessment=assessment,
+        most_relations=_MOST_RELATIONS,
+        curves=charts.learning_curves(run["history"], run.get(KEPT_EPOCH)),
+        by_degree=assessment and charts.bars(assessment["by_degree"], "degree", "mrr"),
+        by_rank=assessment and charts.bars(assessment["by_rank"], "rank", "share"),
+        map=entity_map(model),
+        found=found and list(zip(found.names, found.scores, strict=True)),
+        precision=found and questions.precision_in_words(found.precision),
+    )
