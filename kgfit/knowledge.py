@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from kgfit.data.graph import KnowledgeGraph, Triplets
+
+# Facts that are handled at a time, so that temporaries stay small beside the index.
+_BLOCK = 2**20
 
 
 class FactIndex:
@@ -33,9 +37,15 @@ class FactIndex:
     def facts(self) -> np.ndarray:
         """The distinct facts `(n, 3)`, sorted."""
         facts = np.empty((len(self), 3), np.int32)
-        query, facts[:, 2] = np.divmod(self._forward, self.num_nodes)
-        facts[:, 0], facts[:, 1] = np.divmod(query, 2 * self.num_relations)
+        for rows, columns in self.blocks():
+            facts[rows] = np.transpose(columns)
         return facts
+
+    def blocks(self) -> Iterator[tuple[slice, tuple[np.ndarray, np.ndarray, np.ndarray]]]:
+        """`facts` a part at a time: its positions, and its heads, relations and tails."""
+        for rows in _slices(len(self)):
+            query, tail = np.divmod(self._forward[rows], self.num_nodes)
+            yield rows, (*np.divmod(query, 2 * self.num_relations), tail)
 
     def numbers(self, facts: np.ndarray) -> np.ndarray:
         """Where each of `facts` stands in `self.facts`, if it is there."""
@@ -49,10 +59,23 @@ class FactIndex:
 
     def union(self, facts: np.ndarray) -> FactIndex:
         """This set with `facts` added: the same object if it has them all."""
-        new = facts[~self.contains(facts)] if len(self) else facts
+        new = FactIndex(facts, self.num_nodes, self.num_relations).without(self)
         if not len(new):
             return self
-        return FactIndex(np.concatenate([self.facts, new]), self.num_nodes, self.num_relations)
+        new._forward = _distinct(np.concatenate([self._forward, new._forward]))
+        return new
+
+    def without(self, other: FactIndex) -> FactIndex:
+        """The facts of this set that `other` lacks."""
+        if not len(other):
+            return self
+        is_new, theirs = np.empty(len(self), bool), other._forward
+        for rows in _slices(len(self)):
+            keys = self._forward[rows]
+            is_new[rows] = theirs.take(np.searchsorted(theirs, keys), mode="clip") != keys
+        rest = FactIndex(np.empty((0, 3), np.int32), self.num_nodes, self.num_relations)
+        rest._forward = self._forward[is_new]
+        return rest
 
     def answers(
         self, anchors: np.ndarray, relations: np.ndarray, start: int = 0, stop: int | None = None
@@ -67,22 +90,30 @@ class FactIndex:
 
     @cached_property
     def _both_ways(self) -> np.ndarray:
-        head, relation, tail = self.facts.T
-        keys = np.concatenate([self._forward, self._key(tail, relation + self.num_relations, head)])
+        keys = np.tile(self._forward, 2)
+        for rows, (head, relation, tail) in self.blocks():
+            keys[rows] = self._key(tail, relation + self.num_relations, head)
         keys.sort()
         return keys
 
     def _key(
         self, anchor: np.ndarray, relation: np.ndarray, answer: np.ndarray | int
     ) -> np.ndarray:
-        return (
-            anchor.astype(np.int64) * (2 * self.num_relations) + relation
-        ) * self.num_nodes + answer
+        keys = np.multiply(anchor, 2 * self.num_relations, dtype=np.int64)
+        keys += relation
+        keys *= self.num_nodes
+        keys += answer
+        return keys
 
 
 def _distinct(keys: np.ndarray) -> np.ndarray:
     keys.sort()
-    return keys[np.concatenate([[True], keys[1:] != keys[:-1]])] if len(keys) else keys
+    is_new = keys[1:] != keys[:-1]
+    return keys if is_new.all() else keys[np.concatenate([[True], is_new])]
+
+
+def _slices(count: int) -> Iterator[slice]:
+    return (slice(start, min(start + _BLOCK, count)) for start in range(0, count, _BLOCK))
 
 
 class Knowledge:
@@ -110,7 +141,8 @@ class Knowledge:
 
     def index(self, *parts: np.ndarray | Triplets) -> FactIndex:
         """The facts of this graph's vocabularies in `parts`, indexed."""
-        facts = np.concatenate([np.empty((0, 3), np.int32), *map(np.asarray, parts)])
+        arrays = [np.asarray(part) for part in parts if len(part)] or [np.empty((0, 3), np.int32)]
+        facts = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
         return FactIndex(facts, self.graph.num_nodes, self.graph.num_relations)
 
     @cached_property
@@ -122,14 +154,16 @@ class Knowledge:
     def known(self) -> FactIndex:
         """The training facts and all the graph's splits."""
         graph = self.graph
-        return self.index(self.training.facts, graph.train, graph.valid, graph.test)
+        held_out = np.concatenate([graph.valid, graph.test])
+        return self.training.union(np.asarray(graph.train)).union(held_out)
 
     @cached_property
     def degrees(self) -> np.ndarray:
         """How many training facts each entity is in."""
-        head, _, tail = self.training.facts.T
-        size = self.graph.num_nodes
-        return np.bincount(head, minlength=size) + np.bincount(tail, minlength=size)
+        degrees = np.zeros(self.graph.num_nodes, np.int64)
+        for _, (head, _, tail) in self.training.blocks():
+            np.add.at(degrees, np.concatenate([head, tail]), 1)
+        return degrees
 
     def after_fitting(self, facts: np.ndarray) -> Knowledge:
         """What is known once `facts` are trained on: the same object if nothing changes."""
@@ -166,9 +200,8 @@ class Knowledge:
         if self.fitted is not None:
             # Usually the graph's `train`, so store the difference.
             train = self.index(self.graph.train)
-            facts, given = self.fitted.facts, train.facts
-            np.save(folder / "fitted_also.npy", facts[~train.contains(facts)])
-            np.save(folder / "fitted_not.npy", given[~self.fitted.contains(given)])
+            np.save(folder / "fitted_also.npy", self.fitted.without(train).facts)
+            np.save(folder / "fitted_not.npy", train.without(self.fitted).facts)
 
     @classmethod
     def read(cls, folder: Path) -> Knowledge:
@@ -179,5 +212,5 @@ class Knowledge:
         also, left_out = (
             graph.encode(np.load(folder / f"fitted_{name}.npy")) for name in ("also", "not")
         )
-        train = np.asarray(graph.train)
-        return cls(graph, knowledge.index(train[~knowledge.index(left_out).contains(train)], also))
+        kept = knowledge.index(graph.train).without(knowledge.index(left_out))
+        return cls(graph, kept.union(np.asarray(also)))

@@ -12,6 +12,9 @@ from kgfit.data.graph import KnowledgeGraph, Triplets
 from kgfit.data.loader import KGTripletLoader, stack_ids
 from kgfit.data.reading import as_numbers
 
+# A step counts the ends of all facts in 32 bits.
+_MOST_FACTS = 2**30 - 1
+
 
 class TripletDataset(keras.utils.PyDataset):
     """A `KGTripletLoader` as a Keras dataset.
@@ -54,7 +57,9 @@ class TripletDataset(keras.utils.PyDataset):
             raise ValueError("There are no facts to train on.")
         options = {"shuffle": True, "batch_size": batch_size_for(len(ids)), **self.options}
         options["batch_size"] = checks.whole("batch_size", options["batch_size"])
-        self.loader = KGTripletLoader(ids[:, 0], ids[:, 1], ids[:, 2], **options)
+        if len(ids) > _MOST_FACTS:
+            raise ValueError(f"One `fit` takes up to {_MOST_FACTS:,} facts, not {len(ids):,}.")
+        self.loader = KGTripletLoader.over(ids, **options)
         if not len(self.loader):
             raise ValueError(f"`drop_last` leaves nothing of {len(ids)} facts: lower `batch_size`.")
         self.batch_size = min(self.loader.batch_size, len(ids))
@@ -108,7 +113,9 @@ def facts_of(data: Any) -> Any:
     if isinstance(data, dict) and "triplets" in data:
         raise ValueError("Pass the dataset itself, or facts such as `graph.train[:256]`.")
     if isinstance(data, tuple) and [len(getattr(part, "shape", ())) for part in data] == [1] * 3:
-        return stack_ids(*data) if as_numbers(data[0]) is not None else list(zip(*data, strict=True))
+        return (
+            stack_ids(*data) if as_numbers(data[0]) is not None else list(zip(*data, strict=True))
+        )
     return data
 
 

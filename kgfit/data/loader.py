@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,6 +43,16 @@ class KGTripletLoader:
         self._seed = random.getrandbits(31) if self.seed is None else self.seed
         self._passes = 0
         self._order = (-1, np.empty(0, np.int32))
+
+    @classmethod
+    def over(cls, triplets: np.ndarray, **options: Any) -> Self:
+        """A loader of rows `(n, 3)`. It shares them if they are locked, as a graph's are."""
+        if triplets.flags.writeable or triplets.dtype != np.int32 or triplets.min(initial=0) < 0:
+            return cls(triplets[:, 0], triplets[:, 1], triplets[:, 2], **options)
+        loader = cls([], [], [], **options)
+        loader.triplets = triplets
+        loader.head_index, loader.rel_type, loader.tail_index = triplets.T
+        return loader
 
     def __len__(self) -> int:
         full, rest = divmod(len(self.triplets), self.batch_size)

@@ -23,17 +23,18 @@ class Rules:
     def __init__(self, knowledge: Knowledge, inherited: dict[str, Any] | None = None) -> None:
         graph, self.training = knowledge.graph, knowledge.training
         self.num_nodes, self.num_relations = graph.num_nodes, graph.num_relations
-        head, relation, tail = self.training.facts.T
-        is_blank = not (len(relation) or inherited)
+        is_blank = not (len(self.training) or inherited)
         self.trained_entities = (knowledge.degrees > 0) | is_blank
-        self.trained_relations = _marked(relation, self.num_relations) | is_blank
-        self.loops = _marked(relation[head == tail], self.num_relations) | is_blank
+        self.trained_relations = np.full(self.num_relations, is_blank)
+        self.loops = np.full(self.num_relations, is_blank)
         self._types = _type_numbers(graph.entities)
         #: `(roles, types)`. Type 0 is that of entities without one, which fit anywhere.
         self._takes = np.full((2 * self.num_relations, self._types.max() + 1), is_blank)
         self._takes[:, 0] = True
-        self._takes[relation, self._types[tail]] = True
-        self._takes[relation + self.num_relations, self._types[head]] = True
+        for _, (head, relation, tail) in self.training.blocks():
+            self.trained_relations[relation] = self.loops[relation[head == tail]] = True
+            self._takes[relation, self._types[tail]] = True
+            self._takes[relation + self.num_relations, self._types[head]] = True
         if inherited:
             self._inherit(inherited)
 
