@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from kgfit import __version__
-from kgfit.cli import ask, demo, evaluate, export, inspect, train
+from kgfit.cli import ask, demo, evaluate, export, inspect, train, tune
 from kgfit.cli.messages import complain, warn
 from kgfit.cli.options import with_groups
 
@@ -28,6 +28,7 @@ for command in (
     demo.demo,
     inspect.inspect,
     train.train,
+    tune.tune,
     evaluate.evaluate,
     ask.predict,
     ask.similar,

@@ -146,6 +146,8 @@ def watches_batches(callback: Callback) -> bool:
         return False
     if getattr(callback, "save_freq", None) == "epoch":
         return False
+    if not getattr(callback, "needs_every_batch", True):
+        return False
     return any(
         getattr(getattr(callback, hook), "__func__", None) is not getattr(Callback, hook)
         for hook in _BATCH_HOOKS

@@ -57,7 +57,10 @@ def prune(tuner: keras_tuner.Tuner, name: str, keep: int, running: Any = None) -
         return  # A worker cannot tell which brackets the others are in.
     spare = {}
     for path in Path(tuner.project_dir).glob(f"trial_*/{name}"):
-        trial = tuner.oracle.get_trial(path.parent.name.removeprefix("trial_"))
+        try:
+            trial = tuner.oracle.get_trial(path.parent.name.removeprefix("trial_"))
+        except KeyError:
+            continue  # Left by another search.
         may_be_promoted = bracket is not None and trial.hyperparameters[_BRACKET] == bracket
         if trial.status != "RUNNING" and not may_be_promoted:
             spare[trial.trial_id] = path

@@ -41,7 +41,7 @@ class Space:
                     f"Unknown setting `{name}`. A search has {', '.join(SETTINGS)}. "
                     "Give a model's other arguments as `options`."
                 )
-        for name in {"hidden_channels", "seed"} & options.keys():
+        for name in {"hidden_channels", "margin", "seed"} & options.keys():
             raise ValueError(f"Give `{name}` as an argument of its own, not among the `options`.")
         self.graph, self.options, self.given = graph, dict(options), dict(given)
         branches = defaults.BRANCHES | {n: given[n] for n in PARENTS if n in given}
@@ -100,7 +100,10 @@ class Space:
         """A model's default width, whether it scores by a distance, and its recipes by loss."""
         if name not in self._models:
             kind = MODELS[checks.one_of("model", name, MODELS)]
-            model = kind.from_graph(self.graph, seed=0, **self.options)
+            try:
+                model = kind.from_graph(self.graph, seed=0, **self.options)
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"Cannot search {name} with these options: {error}") from error
             own = [loss for loss in self.parents["loss"].values if not isinstance(loss, str)]
             recipes = {loss: model.default_recipe(loss) for loss in [*losses.NAMED, *own]}
             self._models[name] = (

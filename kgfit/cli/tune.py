@@ -1,0 +1,167 @@
+"""`kgfit tune`."""
+
+import contextlib
+import dataclasses
+import io
+import shlex
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option
+
+from kgfit.cli import settings
+from kgfit.cli.messages import note
+from kgfit.cli.options import AsJson, Data, Seed
+from kgfit.cli.output import print_json
+from kgfit.cli.sources import Source, described
+
+if TYPE_CHECKING:
+    from kgfit.tuning import BudgetSearch
+    from kgfit.workflow import Plan
+
+# The share of the budget that is kept for saving the winner.
+_RESERVED = 0.01
+
+
+@dataclasses.dataclass(frozen=True)
+class Cluster:
+    """This process's part in a search that several share."""
+
+    role: Annotated[
+        str | None, Option(metavar="NAME", help="To share a search: chief, or a worker's name.")
+    ] = None
+    port: Annotated[int, Option(metavar="N", help="Where the chief listens.")] = 8470
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="The chief's address. It asks for no password.")
+    ] = "127.0.0.1"
+
+    def joined(self) -> contextlib.AbstractContextManager:
+        from kgfit.tuning import distributed
+
+        if self.role is not None:
+            return distributed(self.role, self.port, self.host)
+        if self != Cluster():
+            raise ValueError("--port and --host say where the chief is, so they need --role.")
+        return contextlib.nullcontext()
+
+
+def tune(
+    data: Data,
+    source: Source,
+    cluster: Cluster,
+    minutes: Annotated[float, Option(metavar="N", help="How long to search.")],
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Where to save the best model. [default: tuned.keras]"),
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAMES", help="Search only these, such as complex,rotate.")
+    ] = None,
+    space: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUES", help="Narrow a setting: to 0.1, 0,0.1 or 0..0.5."),
+    ] = None,
+    options: Annotated[
+        list[str] | None,
+        Option("--option", metavar="NAME=VALUE", help="A fixed argument of the model: p_norm=1."),
+    ] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Stop after N trials.")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Search for the best model on validation facts, and print the command that trains it.
+
+    The default recipe is tried first. A search that was stopped resumes under the same command.
+    """
+    start = time.monotonic()
+    from kgfit import checks
+    from kgfit.saving import check_writable
+
+    checks.positive("--minutes", minutes)
+    is_named, out = out is not None, out or Path("tuned.keras")
+    if out.exists() and not is_named:
+        raise FileExistsError(f"{out} exists. To replace it, or to save elsewhere, give --out.")
+    check_writable(out, [".keras"])
+    narrowed = _narrowed([*(space or []), *([f"model={model.lower()}"] if model else [])])
+    graph = source.load(data)
+
+    from kgfit.cli.progress import ShownProgress
+    from kgfit.tuning import BudgetSearch, KGEHyperModel
+
+    fixed = settings.parsed(options or [], "--option")
+    hypermodel = KGEHyperModel(graph, options=fixed, seed=seed, keep=1, **narrowed)
+    for line in described(graph).split("\n"):
+        note(line)
+    left = max((1 - _RESERVED) * minutes - (time.monotonic() - start) / 60, 1e-6)
+    folder = {"directory": out.parent, "project_name": f"{out.name}.search-{hypermodel.name[6:]}"}
+    is_worker, is_interrupted = cluster.role not in (None, "chief"), False
+    # KerasTuner prints, even when told to be silent.
+    with cluster.joined(), ShownProgress() as progress, contextlib.redirect_stdout(io.StringIO()):
+        tuner = BudgetSearch(hypermodel, left, trials, progress, **folder)
+        try:
+            tuner.search()
+        except KeyboardInterrupt:
+            if is_worker or not tuner.oracle.end_order:
+                raise
+            is_interrupted = True
+    if is_worker:
+        return
+    # An unfinished search must not replace a finished model, nor stand in the way of its resuming.
+    is_aside = is_interrupted and (out.exists() or not is_named)
+    path = out.with_suffix(".interrupted.keras") if is_aside else out
+    tuner.get_best_models()[0].save(path)
+    command = _command(data, source, hypermodel.plan(tuner.get_best_hyperparameters()[0]), out)
+    _report(tuner, command, as_json)
+    if is_interrupted:
+        note(f"Interrupted. Saved the best so far to {path}. Run the same command to resume.")
+        raise Exit(130)
+    shutil.rmtree(tuner.project_dir)
+    note(f"Saved {out}. No test fact was scored; for that: kgfit evaluate {shlex.quote(str(out))}")
+
+
+def _narrowed(assignments: list[str]) -> dict[str, Any]:
+    """Each setting's value, its choices `a,b` as a list, or its range `a..b` as a tuple."""
+    space: dict[str, Any] = {}
+    for text in assignments:
+        name, equals, values = text.partition("=")
+        kind, parts = (tuple, values.split("..")) if ".." in values else (list, values.split(","))
+        each = [settings.parsed([f"{name}{equals}{part}"], "--set").popitem() for part in parts]
+        space[each[0][0]] = kind(value for _, value in each)
+    return space
+
+
+def _report(tuner: "BudgetSearch", command: str, as_json: bool) -> None:
+    oracle = tuner.oracle
+    best, first = oracle.get_best_trials()[0], oracle.get_trial(oracle.start_order[0])
+    if as_json:
+        scores = {"val_mrr": best.score, "first_val_mrr": first.score}
+        print_json({"trials": len(oracle.end_order), **scores, "command": command})
+        return
+    note(
+        f"Trial {int(best.trial_id) + 1} of {len(oracle.end_order)} is best, with a validation MRR "
+        f"of {best.score:.4f} against {first.score:.4f} for the first. To train it again:"
+    )
+    print(command)
+
+
+def _command(data: str, source: Source, plan: "Plan", out: Path) -> str:
+    """The `kgfit train` that reads and splits the data in the same way, and follows `plan`."""
+    options, recipe = dict(plan.options), dict(plan.recipe)
+    words = [*_flags(source), "--model", plan.model, "--channels", options.pop("hidden_channels")]
+    words += ["--epochs", recipe.pop("epochs"), "--patience", plan.patience, "--seed", plan.seed]
+    words += [*settings.spelled(recipe, "--set"), *settings.spelled(options, "--option")]
+    data = f"./{data}" if data.startswith("-") else data
+    return shlex.join(["kgfit", "train", data, *map(str, [*words, "--out", out])])
+
+
+def _flags(source: Source) -> Iterator[Any]:
+    for name, given in dataclasses.asdict(source).items():
+        flag = name.replace("_", "-")
+        if isinstance(given, bool):
+            yield f"--{flag}" if given else f"--no-{flag}"
+        elif given is not None:
+            for value in given if isinstance(given, list) else [given]:
+                yield from (f"--{flag}", value)
