@@ -23,7 +23,8 @@ class RankingMetrics(keras.callbacks.Callback):
         sample: Rank only this many of the facts, the same ones each time.
         prefix: What the names in the logs start with.
         hits: The k of each Hits@k.
-        side, filtered, candidates: As in `evaluate`.
+        side, filtered, candidates, negatives: As in `evaluate`. With `negatives`, the names are
+            `val_sampled_mrr` and so on.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class RankingMetrics(keras.callbacks.Callback):
         side: str = "both",
         filtered: bool = True,
         candidates: Any = None,
+        negatives: Any = None,
     ) -> None:
         super().__init__()
         self.triplets, self.hits = triplets, tuple(dict.fromkeys(hits))
@@ -46,11 +48,12 @@ class RankingMetrics(keras.callbacks.Callback):
             else checks.whole("every", every)
         )
         self.sample = None if sample is None else checks.whole("sample", sample)
-        self.names = [prefix + name for name in metric_names(self.hits)]
+        self.names = [prefix + name for name in metric_names(self.hits, negatives is not None)]
         self._options = {
             "side": checks.one_of("side", side, SIDES),
             "filtered": filtered,
             "candidates": candidates,
+            "negatives": negatives,
         }
 
     def is_due(self, epoch: int) -> bool:
@@ -63,7 +66,7 @@ class RankingMetrics(keras.callbacks.Callback):
         self._ranking = self.model.ranking(self.triplets, **self._options)
         if self.sample is not None:
             rows = np.random.default_rng(0).permutation(len(self._ranking.facts))[: self.sample]
-            self._ranking = self._ranking._replace(facts=self._ranking.facts[np.sort(rows)])
+            self._ranking = self._ranking.of(np.sort(rows))
 
     def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
         if logs is not None and self.is_due(epoch):

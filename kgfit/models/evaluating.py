@@ -13,6 +13,7 @@ from kgfit.data.graph import Triplets
 from kgfit.data.vocabulary import Vocabulary
 from kgfit.models.formula import Formula
 from kgfit.ranking.ranks import HITS, SIDES, Ranking, Ranks, metric_names
+from kgfit.ranking.sampled import checked_negatives
 from kgfit.ranking.scorers import ModelScorer
 
 
@@ -40,7 +41,7 @@ class Evaluating(Formula):
             return_dict: Whether to return the metrics by name rather than as a list.
             hits: The k of each Hits@k.
             per_relation: Whether to return `{relation: metrics and "count"}` instead.
-            **options: `side`, `filtered` and `candidates`; see `ranking`.
+            **options: `side`, `filtered`, `candidates` and `negatives`; see `ranking`.
         """
         refuse_targets(y, batch_size)
         metric_names(hits)
@@ -62,7 +63,12 @@ class Evaluating(Formula):
         return self.ranking(x, **options).by(self.scorer(), progress=verbose)
 
     def ranking(
-        self, x: Any, side: str = "both", filtered: bool = True, candidates: Any = None
+        self,
+        x: Any,
+        side: str = "both",
+        filtered: bool = True,
+        candidates: Any = None,
+        negatives: Any = None,
     ) -> Ranking:
         """The test that `evaluate` sets, ready for this model's `scorer()` or any other.
 
@@ -71,6 +77,8 @@ class Evaluating(Formula):
             filtered: Whether other true answers are left out: those in the model's splits, in
                 what it was fitted on, and in `x` and its graph.
             candidates: Rank each answer among these entities only, as ids or labels.
+            negatives: Rank each answer among rivals of its own: a count to draw, or entities
+                `(facts, k)` as `{"head": ..., "tail": ...}`. Metrics are then `sampled_mrr` etc.
         """
         sides = SIDES[checks.one_of("side", side, SIDES)]
         given = facts_of(x)
@@ -81,12 +89,16 @@ class Evaluating(Formula):
         known = None
         if checks.flag("filtered", filtered):
             known = self.knowledge.known_with(facts, source)
+        if negatives is not None:
+            if candidates is not None:
+                raise ValueError("Give `candidates` or `negatives`, not both.")
+            negatives = checked_negatives(negatives, sides, len(facts), self.entity_ids)
         if candidates is not None:
             candidates = np.unique(self.entity_ids(candidates))
             if not len(candidates):
                 raise ValueError("`candidates` is empty, so every answer would come first.")
         self._check_held_out(facts, is_split=given is source.valid or given is source.test)
-        return Ranking(facts, known, sides, candidates)
+        return Ranking(facts, known, sides, candidates, negatives)
 
     def predict(
         self,

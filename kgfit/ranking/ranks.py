@@ -10,6 +10,7 @@ from kgfit import checks
 from kgfit.data.graph import Triplets
 from kgfit.knowledge import FactIndex
 from kgfit.ranking.counting import rank_answers
+from kgfit.ranking.sampled import Negatives, rank_among_negatives
 from kgfit.ranking.scorers import Scorer
 
 HITS = (1, 3, 10)
@@ -24,17 +25,20 @@ class Ranks:
         facts: What was ranked.
         sides: `("head", "tail")`, or one of them.
         values: `(facts, sides)`. Ranks start at 1, and ties take their mean rank.
+        sampled: Whether they are among a few negatives only. Such ranks are far better than full
+            ones, so their metrics' names start with `sampled_`.
     """
 
     facts: Triplets
     sides: tuple[str, ...]
     values: np.ndarray
+    sampled: bool = False
 
     def __len__(self) -> int:
         return len(self.facts)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Ranks":
-        return Ranks(self.facts[rows], self.sides, self.values[rows])
+        return Ranks(self.facts[rows], self.sides, self.values[rows], self.sampled)
 
     def metrics(self, hits: Sequence[int] = HITS) -> dict[str, float]:
         """`mrr`, `mean_rank`, and `hits_at_k` for each k in `hits`."""
@@ -43,7 +47,7 @@ class Ranks:
     def terms(self, hits: Sequence[int] = HITS) -> dict[str, np.ndarray]:
         """For each metric, the values `(facts, sides)` whose mean it is."""
         values = [1 / self.values, self.values, *(self.values <= k for k in hits)]
-        return dict(zip(metric_names(hits), values, strict=True))
+        return dict(zip(metric_names(hits, self.sampled), values, strict=True))
 
     def by_relation(self) -> dict[str, "Ranks"]:
         """The ranks of each relation that has any, by its label."""
@@ -54,8 +58,9 @@ class Ranks:
         return dict(zip(labels, (self[rows] for rows in np.split(order, starts[1:])), strict=True))
 
 
-def metric_names(hits: Sequence[int] = HITS) -> list[str]:
-    return ["mrr", "mean_rank", *(f"hits_at_{checks.whole('hits', k)}" for k in hits)]
+def metric_names(hits: Sequence[int] = HITS, sampled: bool = False) -> list[str]:
+    names = ["mrr", "mean_rank", *(f"hits_at_{checks.whole('hits', k)}" for k in hits)]
+    return [f"sampled_{name}" for name in names] if sampled else names
 
 
 class Ranking(NamedTuple):
@@ -64,16 +69,34 @@ class Ranking(NamedTuple):
     Attributes:
         known: Facts that are true, and so no rivals; `None` for unfiltered ranks.
         candidates: The rivals' ids; `None` for all entities.
+        negatives: Instead, rivals for each query alone.
     """
 
     facts: Triplets
     known: FactIndex | None
     sides: tuple[str, ...] = SIDES["both"]
     candidates: np.ndarray | None = None
+    negatives: Negatives | None = None
+
+    def of(self, rows: np.ndarray) -> "Ranking":
+        """The same test on some of the facts."""
+        negatives = self.negatives
+        if isinstance(negatives, tuple):
+            negatives = tuple(ids[rows] for ids in negatives)
+        return self._replace(facts=self.facts[rows], negatives=negatives)
 
     def by(self, scorer: Scorer, progress: bool = False) -> Ranks:
         ids = np.asarray(self.facts)
         inverted = ids[:, ::-1] + np.array([0, scorer.num_relations, 0], np.int32)
         queries = np.concatenate([ids if side == "tail" else inverted for side in self.sides])
-        values = rank_answers(scorer, queries, self.known, self.candidates, progress)
-        return Ranks(self.facts, self.sides, values.reshape(len(self.sides), -1).T)
+        if self.negatives is None:
+            values = rank_answers(scorer, queries, self.known, self.candidates, progress)
+        elif isinstance(self.negatives, int):
+            values = rank_among_negatives(scorer, queries, self.negatives, self.known, progress)
+        else:
+            sides = zip(np.split(queries, len(self.sides)), self.negatives, strict=True)
+            values = np.array(
+                [rank_among_negatives(scorer, *s, self.known, progress) for s in sides]
+            )
+        values = values.reshape(len(self.sides), -1).T
+        return Ranks(self.facts, self.sides, values, sampled=self.negatives is not None)

@@ -13,6 +13,7 @@ from kgfit.forms import form_of
 
 # Candidates' vectors are kept between calls up to this many floats.
 _KEPT_FLOATS = 2**25
+_LISTED_FLOATS = 2**21
 
 
 class Scorer:
@@ -43,6 +44,11 @@ class Scorer:
     def scores(self, inputs: Any) -> Tensor:
         """The compiled part of the work."""
         return inputs
+
+    def lists(self, anchors: np.ndarray, relations: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """The scores `(q, k)` of each query's own candidates `(q, k)`."""
+        rows = zip(anchors[:, None], relations[:, None], ids, strict=True)
+        return np.vstack([self.inputs(self.queries(a, r), self.candidates(c)) for a, r, c in rows])
 
     def kernel(self, reduce: Callable[..., Any], *static: Any) -> Callable[..., Any]:
         """`reduce(scores(inputs), *arguments, *static)` as one compiled function."""
@@ -117,6 +123,21 @@ class ModelScorer(Scorer):
             result = kernel(self._encoded, np.resize(block, (size, 3)))
             scores[start : start + size] = backend.to_numpy(result)[: len(block)]
         return scores + np.float32(self.offset)
+
+    def lists(self, anchors: np.ndarray, relations: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        def score(encoded: list[Tensor], block: Tensor) -> Tensor:
+            vectors = self._entities(encoded, ops.reshape(block[:, 2:], (-1,)))
+            vectors = ops.reshape(vectors, (block.shape[0], -1, *vectors.shape[1:]))
+            return self.form.lists(self._ask(encoded, block[:, 0], block[:, 1]), vectors)
+
+        most = max(_LISTED_FLOATS // (ids.shape[1] * self.model.node_emb.output_dim), 1)
+        rows = np.column_stack([anchors, relations, ids]).astype(np.int32)
+        kernel, size = self.compiled("lists", score), min(most, 128)
+        parts = [
+            kernel(self._encoded, np.resize(rows[start : start + size], (size, rows.shape[1])))
+            for start in range(0, len(rows), size)
+        ]
+        return np.concatenate([*map(backend.to_numpy, parts)])[: len(rows)]
 
     def _entities(self, encoded: list[Tensor], ids: Tensor) -> Tensor:
         return self.form.entities(encoded[0] if encoded else self.model.encode(), ids)
