@@ -1,5 +1,6 @@
 """`kgfit predict`, `similar` and `discover`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,7 +29,7 @@ def predict(
     reading: Reading,
     query: Annotated[
         list[str] | None,
-        Argument(metavar="[HEAD RELATION [TAIL]]", help="Write '?' for the part to predict."),
+        Argument(metavar="QUERY", help="HEAD RELATION, or all three with '?' for the one to find."),
     ] = None,
     queries: Annotated[
         Path | None, Option(metavar="FILE", help="Answer each row; one cell is ? or empty.")
@@ -79,7 +80,7 @@ def predict(
 
 def similar(
     model: ModelFile,
-    entities: Annotated[list[str], Argument(metavar="ENTITY...", help="Labels or names.")],
+    entities: Annotated[list[str], Argument(metavar="ENTITY", help="Labels or names.")],
     output: Output,
     k: Count = 10,
     candidates: Candidates = None,
@@ -94,16 +95,17 @@ def similar(
 def discover(
     model: ModelFile,
     output: Output,
-    relation: Annotated[
-        str | None, Option(metavar="NAME", help="Look for facts of this relation only.")
+    relations: Annotated[
+        list[str] | None, Option("--relation", metavar="NAME", help="Search these relations only.")
     ] = None,
     k: Count = 20,
 ) -> None:
     """List the most plausible facts that the graph lacks."""
+    import kgfit
     from kgfit.workflow import questions
 
     output.check()
-    found = _load(model).discover(relation, k=k)
+    found = kgfit.load(model).discover(relations or None, k=k, verbose=sys.stderr.isatty())
     output.write(found.to_arrow())
     note(questions.precision_in_words(found.precision))
 

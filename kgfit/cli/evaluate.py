@@ -18,7 +18,7 @@ def evaluate(
     reading: Reading,
     data: Annotated[
         str | None,
-        Argument(metavar="[DATA]", help="A file, folder or dataset. By default the model's own."),
+        Argument(metavar="DATA", help="A file, folder or dataset. By default the model's own."),
     ] = None,
     split: Annotated[
         str | None, Option(metavar="NAME", help="test or valid. [default: test]")
@@ -43,7 +43,9 @@ def evaluate(
             raise ValueError(f"{data} is one file, so it has no {split} split. Leave out --split.")
         facts = loaded.graph.encode(data, **reading.options())
     elif data is not None:
-        facts = getattr(kgfit.datasets.resolve(data, **reading.options()), split or "test")
+        split = split or "test"
+        if not len(facts := getattr(kgfit.datasets.resolve(data, **reading.options()), split)):
+            raise ValueError(f"{data} holds no {split} facts.")
     assessment = workflow.assess(
         loaded,
         facts,

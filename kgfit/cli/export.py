@@ -15,7 +15,7 @@ def export(
         Path,
         Option(
             metavar="FILE",
-            help="A .parquet or .npz file for vectors; a .keras file for a model to share.",
+            help=".parquet, .npz or .npy for vectors; .keras for a model to share.",
         ),
     ],
     relations: Annotated[
@@ -26,11 +26,11 @@ def export(
     import kgfit
     from kgfit.saving import check_writable
 
-    check_writable(out, [".parquet", ".npz", ".keras"])
+    check_writable(out, [".parquet", ".npz", ".npy", ".keras"])
     if out.exists() and out.samefile(model):
         raise ValueError(f"--out would replace the model {model}. Name another file.")
     if relations and out.suffix == ".keras":
-        raise ValueError("--relations chooses vectors, so --out must be .parquet or .npz.")
+        raise ValueError("--relations chooses vectors, so --out cannot be a .keras file.")
     loaded = kgfit.load(model, compile=False)
     if out.suffix == ".keras":
         loaded.for_sharing().save(out)
@@ -51,7 +51,7 @@ def report(
 
     out = out or model.with_suffix(".html")
     check_writable(out, [".html"])
-    page = kgfit.report.page(kgfit.load(model, compile=False), title=model.name)
+    page = kgfit.report.page(kgfit.load(model), title=model.name)
     with replacing(out) as partial:
         partial.write_text(page, "utf-8")
     note(f"Wrote {out}.")

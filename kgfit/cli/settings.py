@@ -49,7 +49,7 @@ def _value(text: str) -> Any:
     if not parts:
         return "all" if name == "allentities" else _WORDS.get(name, text)
 
-    from kgfit import checks, regularizers, sampling
+    from kgfit import regularizers, sampling
 
     kinds = {
         title.lower(): getattr(module, title)
@@ -57,7 +57,8 @@ def _value(text: str) -> Any:
         for title in module.__all__
         if title != base
     }
-    kind = kinds[checks.one_of(f"{name}:", name, kinds)]
+    if (kind := kinds.get(name)) is None:
+        raise ValueError(f"Unknown kind {name!r} in {text!r}. Choose from {', '.join(kinds)}.")
     fields = [field.name for field in dataclasses.fields(kind) if field.init]
     if len(parts) > len(fields):
         raise ValueError(f"Write {':'.join([name, *map(str.upper, fields)])}, not {text!r}.")

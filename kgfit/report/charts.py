@@ -37,7 +37,7 @@ class Axis:
         return round(float(np.interp(value, self._values[[0, -1]], self._places)), 1)
 
     def ticks(self) -> list[tuple[float, str]]:
-        return [(self(value), f"{value:g}") for value in self._values]
+        return [(self(value), f"{value:.12g}") for value in self._values]
 
 
 def learning_curves(history: list[dict[str, float]], kept: int | None) -> dict[str, Chart]:

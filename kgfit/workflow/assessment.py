@@ -56,9 +56,10 @@ def assess(
             title = f"Before the refit on all facts: {kept['title']}"
             return kept | {BEFORE_REFIT: True, "title": title}
     if facts is None:
-        split = split or ("test" if len(model.graph.test) else "valid")
+        only_valid = len(model.graph.valid) and not len(model.graph.test)
+        split = split or ("valid" if only_valid else "test")
         if not len(facts := getattr(model.graph, split)):
-            raise ValueError(f"The model holds no {split} facts. Give it some facts to rank.")
+            raise ValueError(f"The model holds no {split} facts. Name the facts to rank.")
     ranking = model.ranking(facts, side, filtered)
     if sample is None:
         sizes = [max(p // model.num_nodes, _FEWEST_FACTS) for p in (_MODEL_PAIRS, _BASELINE_PAIRS)]

@@ -1,5 +1,6 @@
 """A file's worth of questions to a model, answered as one table."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,11 +25,21 @@ def answered(model: KGEModel, queries: Sequence[tuple], **options: Any) -> pa.Ta
             answers = predict(*given, **options)
             numbers = np.repeat(rows, [len(scores) for scores in answers.scores]) + 1
             tables.append(answers.to_arrow().add_column(0, "query", pa.array(numbers)))
-    return pa.concat_tables(tables).sort_by("query")
+    table = pa.concat_tables(tables).sort_by("query")
+    if len(queries) > 1 and len(left := np.setdiff1d(np.arange(len(queries)) + 1, table["query"])):
+        warnings.warn(
+            f"{len(left):,} of the {len(queries):,} queries got no answer; the first is number "
+            f"{left[0]:,}.",
+            stacklevel=2,
+        )
+    return table
 
 
 def scored(model: KGEModel, facts: Triplets) -> pa.Table:
-    """The facts in their order, with `score`, `known` and, if calibrated, `probability`."""
+    """The facts in their order, with `score`, `known` and, if calibrated, `probability`.
+
+    A fact about something that is in no training fact gets no score, as that would be noise.
+    """
     if not len(facts):
         raise ValueError("There are no facts to score.")
     ids, graph, columns = np.asarray(facts), model.graph, {}
@@ -37,9 +48,11 @@ def scored(model: KGEModel, facts: Triplets) -> pa.Table:
         columns[title] = vocabulary.labels_of(part)
         if vocabulary.names is not None:
             columns[f"{title}_name"] = vocabulary.names.take(part)
-    columns["score"] = model.predict(facts)
+    rules = model.rules()
+    trained = rules.trained_entities[ids[:, ::2]].all(axis=1) & rules.trained_relations[ids[:, 1]]
+    columns["score"] = pa.array(model.predict(facts), mask=~trained)
     if model.is_calibrated:
-        columns["probability"] = model.predict_proba(facts)
+        columns["probability"] = pa.array(model.predict_proba(facts), mask=~trained)
     return pa.table(columns | {"known": model.knowledge.known.contains(ids)})
 
 
@@ -48,7 +61,7 @@ def precision_in_words(precision: dict[str, Any] | None) -> str:
     if not precision:
         return "There are no held-out facts on which to measure this search."
     return (
-        f"Precision {precision['precision']:.0%}: when the same search may also find the "
-        f"{precision['held_out']:,} held-out facts, they make up {precision['found']:,} of its "
-        f"best {precision['k']:,}. Others may be true too."
+        f"Precision {precision['precision']:.0%}: when the search may also find the "
+        f"{precision['held_out']:,} held-out facts, they are {precision['found']:,} of its best "
+        f"{precision['k']:,}. The list itself leaves them out, and may be less precise."
     )

@@ -1,0 +1,75 @@
+"""`predict`, `similar`, `discover`, `export` and `report`."""
+
+import csv
+import io
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import kgfit
+
+
+def column(rows, title):
+    return [row[title] for row in rows]
+
+
+def test_a_query_by_name_gets_the_models_answers(cli, saved):
+    rows = cli("predict model.keras Ada leads -k 3 --json").json()
+    expected = saved.predict_tails("p5", "leads", k=3)
+    assert column(rows, "tail") == expected.labels
+    assert column(rows, "score") == pytest.approx(expected.scores)
+    assert column(rows, "probability") == pytest.approx(expected.probabilities)
+
+
+def test_a_file_of_mixed_queries_is_answered_in_its_order(cli, saved, tmp_path):
+    (queries := tmp_path / "q.csv").write_text("007;with;?\n?;helps;Bo\np8;?;p11\n=1+1;with;\n")
+    rows = cli(f"predict model.keras --queries '{queries}' -k 1 --known --json").json()
+    options = {"k": 1, "exclude_known": False}
+    assert column(rows, "query") == [1, 2, 3, 4]
+    assert [rows[0]["tail"], rows[1]["head"], rows[2]["relation"], rows[3]["tail"]] == [
+        *saved.predict_tails("007", "with", **options).labels,
+        *saved.predict_heads("helps", "Bo", **options).labels,
+        *saved.predict_relations("p8", "p11", **options).labels,
+        *saved.predict_tails("=1+1", "with", **options).labels,
+    ]
+
+
+def test_candidate_facts_are_scored_in_their_order(cli, saved, tmp_path):
+    facts = [("p6", "leads", "p7"), ("p7", "leads", "p6"), ("p6", "leads", "p7")]
+    (path := tmp_path / "f.csv").write_text("".join(",".join(fact) + "\n" for fact in facts))
+    rows = cli(f"predict model.keras --facts '{path}' --json").json()
+    assert column(rows, "score") == pytest.approx(saved.predict(facts))
+    assert column(rows, "known") == [True, False, True]
+
+
+def test_similar_keeps_to_a_type(cli):
+    rows = cli("similar model.keras Ada --type boss --json").json()
+    assert sorted(column(rows, "similar_name")) == ["Bo", "Cy"]
+
+
+def test_discover_writes_new_facts_and_tells_its_precision(cli, saved, tmp_path):
+    result = cli(f"discover model.keras -k 5 --out '{tmp_path}/new.parquet'")
+    expected = saved.discover(k=5)
+    assert pq.read_table(tmp_path / "new.parquet").equals(expected.to_arrow())
+    assert f"Precision {expected.precision['precision']:.0%}" in result.err
+
+
+def test_labels_stay_text_in_a_terminal_and_a_spreadsheet(cli):
+    table = cli("similar model.keras Ada -k 19").out
+    assert all(text in table for text in ("[red]", "<script>", r"\x1b[2J", "Ada (p5)"))
+    assert "\x1b" not in table
+    rows = csv.DictReader(io.StringIO(cli("similar model.keras Ada -k 19 --csv").out))
+    assert {"'=1+1", "[red]", "007"} <= set(column(rows, "similar"))
+
+
+def test_export_writes_vectors_or_a_model_without_facts(cli, saved, tmp_path):
+    assert cli(f"export model.keras --relations --out '{tmp_path}/r.npy'").status == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "r.npy"), saved.embeddings(kind="relation"))
+    assert cli(f"export model.keras --out '{tmp_path}/shared.keras'").status == 0
+    assert not len(kgfit.load(tmp_path / "shared.keras").knowledge.known)
+
+
+def test_the_report_is_written_beside_the_model(cli, project):
+    assert cli("report model.keras").status == 0
+    assert "<h1>model.keras</h1>" in (project / "model.html").read_text("utf-8")
