@@ -52,7 +52,7 @@ def chosen_cases(section: str, options: argparse.Namespace) -> list[Case]:
     cases = [
         changed(case)
         for case in SECTIONS[section].cases
-        if case.model in (options.model or [case.model])
+        if (not case.model or case.model in (options.model or [case.model]))
         and case.data in (options.data or [case.data])
     ]
     return list(dict.fromkeys(cases))

@@ -13,6 +13,7 @@ from benchmarks.harness import Tick
 from benchmarks.race import Check, complex_mrr
 
 DISTRIBUTION = "ampligraph"
+tf.get_logger().setLevel("ERROR")
 
 
 def _model(case: Case, negatives: int = 1, loss: str | None = None) -> Any:
@@ -49,9 +50,10 @@ def ranking(case: Case, graph: Graph, tick: Tick) -> None:
     everything = ids[:, None] % [graph.num_nodes, graph.num_relations, graph.num_nodes]
     model.fit(everything, 2**16, epochs=1, verbose=False)
     size, known = min(graph.facts_at_once(case.reals), 64), {"known": graph.rivals(facts)}
-    while True:
-        callbacks = _ticking("on_test_batch_end", len(facts), size, tick, work=2)
-        model.evaluate(facts, size, verbose=False, use_filter=known, callbacks=callbacks)
+    # Each call traces anew, so one call gets more facts than it will finish.
+    facts = np.resize(facts, (size * 10**4, 3))
+    callbacks = _ticking("on_test_batch_end", len(facts), size, tick, work=2)
+    model.evaluate(facts, size, verbose=False, use_filter=known, callbacks=callbacks)
 
 
 def learn(case: Case, graph: Graph, check: Check) -> None:

@@ -1,7 +1,5 @@
 """kgfit, through `fit`, `evaluate` and `predict_tails`. `compile` only says what the work is."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable
@@ -10,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-import kgfit
+import kgfit.models
 from benchmarks.cases import Case, shared_negatives
 from benchmarks.graphs import Graph
 from benchmarks.harness import Tick, repeat
 from benchmarks.race import Check
 
+# isort: split
+import keras
+
 DISTRIBUTION = "kgfit"
 _ENDLESS = 10**6
-
-kgfit.KnowledgeGraph.from_triplets([("a", "r", "b")])  # Arrow imports more on first use.
 
 
 @functools.lru_cache(1)
@@ -35,8 +34,6 @@ def _model(case: Case, graph: Graph) -> Any:
 
 
 def _fit(model: Any, graph: Graph, after_epoch: Callable[[], None], **options: Any) -> None:
-    import keras  # Reading a file does not load it.
-
     # A callback on batches would change how `fit` runs them.
     callback = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: after_epoch())
     model.fit(_indexed(graph).train, epochs=_ENDLESS, verbose=0, callbacks=[callback], **options)
