@@ -29,12 +29,12 @@ class Sharding(ModelParallel):
         super().__init__(layout_map=layouts, auto_shard_dataset=False)
         layouts["(.*/)?node_emb/embeddings"] = self.rows = self.along(0)
 
-    def along(self, axis: int) -> TensorLayout:
-        """The layout that divides a tensor's `axis`."""
-        return TensorLayout((None,) * axis + (_AXIS,), self.device_mesh)
+    def along(self, axis: int | None) -> TensorLayout:
+        """The layout that divides a tensor's `axis`, or with `None` copies it to every device."""
+        return TensorLayout(() if axis is None else (None,) * axis + (_AXIS,), self.device_mesh)
 
     def get_data_layout(self, data_shape: tuple[int, ...]) -> TensorLayout:
-        return TensorLayout((), self.device_mesh)
+        return self.along(None)
 
 
 def shard(devices: Sequence[Any] | None = None) -> Sharding:
@@ -75,11 +75,27 @@ def device_counts() -> tuple[int, int]:
     return count, count // sharding.num_processes
 
 
-def divided(tensor: Tensor, axis: int = 0) -> Tensor:
+def divided(tensor: Tensor, axis: int | None = 0) -> Tensor:
     """`tensor`, of which each device computes and keeps a part. Only for compiled functions."""
     if (sharding := current()) is None or backend.is_concrete(tensor):
         return tensor
     return keras.distribution.distribute_tensor(tensor, sharding.along(axis))
+
+
+def undivided(tensor: Tensor) -> Tensor:
+    """`tensor`, whole on every device."""
+    return divided(tensor, axis=None)
+
+
+def dealt(tensor: Tensor) -> Tensor:
+    """`tensor`, divided only once it is whole, so that its making needs no further exchanges."""
+    return divided(undivided(tensor))
+
+
+def unpadded(table: Tensor, count: int) -> Tensor:
+    """The table's `count` rows, without those that even out the devices' shares."""
+    table = keras.ops.convert_to_tensor(table)
+    return table if table.shape[0] == count else divided(table[:count])
 
 
 def is_first() -> bool:
@@ -108,11 +124,35 @@ def jointly(work: Iterator[Any]) -> Iterator[None]:
         raise OSError(f"Process {failures.argmax()} failed to write; see its error.")
 
 
+def check_model(model: Any) -> None:
+    """Refuses to train a model that the distribution in force cannot divide."""
+    active = keras.distribution.distribution()
+    if not isinstance(active, Sharding):
+        if active is not None and active.num_processes > 1:
+            raise ValueError("Several processes need `kgfit.distribution.shard()`.")
+        if active is None and model.node_emb.embeddings._layout is not None:
+            raise ValueError("The model is sharded, but sharding is now off. Save and load it.")
+    elif model.overrides("encode"):
+        raise ValueError(
+            f"{type(model).__name__} encodes the whole graph, so it cannot be sharded."
+        )
+    elif (
+        getattr(model.node_emb.embeddings._layout, "backend_layout", None)
+        != active.rows.backend_layout
+    ):
+        raise ValueError("Make or load the model after calling `shard`.")
+    elif model.run_eagerly or not model.jit_compile:
+        raise ValueError("A sharded step is compiled: leave out `run_eagerly` and `jit_compile`.")
+
+
 def check_alike(**values: Any) -> None:
     """Refuses to go on if the processes differ, as they would hang or mix unrelated results."""
     if (sharding := current()) is None or sharding.num_processes == 1:
         return
-    sums = [zlib.crc32(np.ascontiguousarray(value)) for value in values.values()]
+    sums = [
+        zlib.crc32(np.ascontiguousarray(v).data if isinstance(v, np.ndarray) else repr(v).encode())
+        for v in values.values()
+    ]
     for name, column in zip(values, placement.from_all(np.array(sums, np.uint32)).T, strict=True):
         if (column != column[0]).any():
             raise ValueError(

@@ -10,6 +10,7 @@ from typing import Any
 from keras import ops
 
 from kgfit.backend import Tensor, take_rows
+from kgfit.distribution import unpadded
 from kgfit.scoring import Similarity
 
 Transform = Callable[[Tensor], Tensor]
@@ -47,7 +48,7 @@ class VectorForm:
         return lookup(table, ids, self.model.node_vectors)
 
     def all_entities(self, table: Tensor) -> Tensor:
-        return self.model.node_vectors(ops.convert_to_tensor(table))
+        return self.model.node_vectors(unpadded(table, self.model.num_nodes))
 
     def relation_rows(self, ids: Tensor) -> Tensor:
         """The rows of the relation table that `ids`, inverses among them, are made from."""

@@ -116,6 +116,13 @@ def is_concrete(tensor: Any) -> bool:
     return not isinstance(tensor, jax.core.Tracer | keras.KerasTensor)
 
 
+def _laid_out(variable: keras.Variable) -> Any:
+    """The value, which under a distribution must leave a step divided as it entered."""
+    if variable._layout is None:
+        return variable.value
+    return keras.distribution.distribute_tensor(variable.value, variable._layout)
+
+
 class Steps(keras.Model):
     """Threads Keras's state through `_train_on`, several batches to a call."""
 
@@ -134,7 +141,7 @@ class Steps(keras.Model):
     def train_step(self, state: Any, data: Any) -> tuple[dict[str, Any], Any]:
         with _Scope(self._paired(state)):
             logs = self._train_on(data)
-            return logs, tuple([v.value for v in group] for group in self._state_variables())
+            return logs, tuple([_laid_out(v) for v in group] for group in self._state_variables())
 
     def make_train_function(self, force: bool = False) -> None:
         if self.train_function is not None and not force:  # type: ignore[has-type]

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from kgfit import backend, checks
+from kgfit import backend, checks, distribution
 from kgfit.backend import Tensor
 from kgfit.callbacks import RankingMetrics
 from kgfit.data.dataset import TripletDataset, facts_of
@@ -15,7 +15,7 @@ from kgfit.data.loader import KGTripletLoader
 from kgfit.knowledge import Knowledge
 from kgfit.models.compiling import Compiling
 from kgfit.models.evaluating import refuse_targets
-from kgfit.models.supervision import Supervision, check_loss, steps_taken, watches_batches
+from kgfit.models.supervision import Supervision, check_loss, listed, steps_taken
 from kgfit.training.footprint import require_step
 from kgfit.training.step import Step
 
@@ -59,9 +59,7 @@ class Fitting(Compiling):
         if checks.real("validation_split", validation_split, below=1):
             if validation_data is not None:
                 raise ValueError("Give `validation_split` or `validation_data`, not both.")
-            alone = knowledge.graph.with_splits(train=facts, valid=facts[:0], test=facts[:0])
-            parts = alone.split(valid=validation_split, test=None, seed=self.seed)
-            facts, validation_data = parts.train, knowledge.graph.encode(parts.valid)
+            facts, validation_data = _held_out(knowledge, facts, validation_split, self.seed)
         if batch_size is not None and options.setdefault("batch_size", batch_size) != batch_size:
             raise ValueError("The dataset has another `batch_size`; give it in one place only.")
         defaults = {"batch_size": self.recipe.batch_size, "shuffle": shuffle, "seed": self.seed}
@@ -72,15 +70,11 @@ class Fitting(Compiling):
         checks.whole("epochs", epochs, least=0)
         checks.whole("initial_epoch", initial_epoch, least=0)
 
-        if isinstance(callbacks, keras.callbacks.CallbackList):
-            callbacks = callbacks.callbacks
-        callbacks = keras.tree.flatten(callbacks) if callbacks else []
+        callbacks = listed(callbacks)
         if validation_data is not None:
             callbacks.insert(0, RankingMetrics(validation_data, every=validation_freq))
         supervision = Supervision(callbacks, dataset, model=self, verbose=verbose, epochs=epochs)
-        self._run(
-            dataset, knowledge, supervision, any(map(watches_batches, callbacks)), initial_epoch
-        )
+        self._run(dataset, knowledge, supervision, initial_epoch)
         return self.history
 
     def train_on_batch(
@@ -117,6 +111,7 @@ class Fitting(Compiling):
     def _assert_compiled(self) -> None:
         if not self.compiled:
             raise ValueError("Call `model.compile()` before `fit`. It needs no arguments.")
+        distribution.check_model(self)
 
     def _training_input(self, x: Any, weights: Any) -> tuple[Knowledge, Triplets, dict[str, Any]]:
         """What the model will know, the facts in its ids, and the batching that `x` asks for."""
@@ -124,6 +119,11 @@ class Fitting(Compiling):
         if isinstance(x, KGTripletLoader):
             x = TripletDataset(x)
         if isinstance(x, TripletDataset):
+            if type(x).__getitem__ is not TripletDataset.__getitem__:
+                raise ValueError(
+                    f"{type(x).__name__} overrides `__getitem__`, but `fit` makes its own batches "
+                    "of a dataset's facts. Pass batches of yours to `train_on_batch`."
+                )
             options, weights = dict(x.options), x.weights if weights is None else weights
         given, knowledge = facts_of(x), self.knowledge
         if isinstance(given, Triplets) and self.graph.entities.is_numbered:
@@ -140,10 +140,15 @@ class Fitting(Compiling):
         dataset: TripletDataset,
         knowledge: Knowledge,
         supervision: Supervision,
-        stepwise: bool,
         initial_epoch: int,
     ) -> None:
         before, facts = self.knowledge, dataset.loader.triplets
+        distribution.check_alike(
+            facts=facts,
+            weights=dataset.weights,
+            seed=(self.seed, dataset.loader.seed),
+            batches=(dataset.batch_size, len(dataset), supervision.params["epochs"], initial_epoch),
+        )
         knowledge = knowledge.after_fitting(facts)
         if knowledge is not before:
             self.know(knowledge)
@@ -153,7 +158,7 @@ class Fitting(Compiling):
         first = start - initial_epoch * len(dataset)
         run = range(first, first + epochs * len(dataset)) if self.recipe.decay else None
         try:
-            self._prepare_step(dataset, stepwise, run)
+            self._prepare_step(dataset, supervision.supervisor.stepwise, run)
             with supervision.running():
                 super().fit(
                     dataset,
@@ -206,3 +211,17 @@ class Fitting(Compiling):
         loss, weight = self._step(batch)
         self._loss_tracker.update_state(loss, sample_weight=weight)
         return {"loss": self._loss_tracker.result()}
+
+
+def _held_out(
+    knowledge: Knowledge, facts: Triplets, share: float, seed: int
+) -> tuple[Triplets, Triplets]:
+    """The facts to train on, and the `share` of them to validate on."""
+    alone = knowledge.graph.with_splits(train=facts, valid=facts[:0], test=facts[:0])
+    parts = alone.split(valid=share, test=None, seed=seed)
+    if knowledge.fitted and (seen := knowledge.fitted.contains(np.asarray(parts.valid)).sum()):
+        raise ValueError(
+            f"The model was already trained on {seen:,} of the facts that `validation_split` "
+            "would hold out. Pass unseen facts as `validation_data`, or start a new model."
+        )
+    return parts.train, knowledge.graph.encode(parts.valid)

@@ -1,5 +1,6 @@
 """Cut queries × candidates into blocks of one shape that fit a fixed memory budget."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
@@ -14,6 +15,7 @@ from kgfit.ranking.scorers import Scorer, padded_size
 # Floats a block. Much larger temporaries are paged in afresh on every call, at twice the time.
 BUDGET = 2**21
 # Up to here the candidates are one chunk. More are cut into squares, whose product is fastest.
+_CHUNK_FLOATS = 2**23
 MOST_COLUMNS = 4096
 # Blocks of queries whose vectors are kept while the chunks pass.
 _GROUP = 32
@@ -26,7 +28,7 @@ class Chunk:
 
     def __init__(self, ids: np.ndarray, width: int, barred: np.ndarray | None) -> None:
         self.size, self.first, self.last = len(ids), int(ids[0]), int(ids[-1])
-        self.ids = np.pad(ids, (0, width - len(ids)), mode="edge").astype(np.int32)
+        self.ids = filled(ids, width).astype(np.int32)
         self._barred = np.arange(width) >= len(ids)
         self._is_range = self.last - self.first + 1 == self.size
         if barred is not None:
@@ -36,7 +38,7 @@ class Chunk:
         """The column of each id, or -1 if it is not in this chunk."""
         if self._is_range:
             return np.where((self.first <= ids) & (ids <= self.last), ids - self.first, -1)
-        columns = np.searchsorted(self.ids, ids)
+        columns = np.searchsorted(self.ids, ids).astype(np.int32)
         return np.where(self.ids.take(columns, mode="clip") == ids, columns, -1)
 
     def hidden(self, known: FactIndex | None, anchors: np.ndarray, relations: np.ndarray) -> Any:
@@ -44,14 +46,7 @@ class Chunk:
         hidden = backend.host_buffer((len(anchors), len(self.ids)), bool)
         hidden[:] = self._barred
         if known is not None:
-            # The query of a hub comes again and again, each time with thousands of answers.
-            is_new = np.append(
-                True, (anchors[1:] != anchors[:-1]) | (relations[1:] != relations[:-1])
-            )
-            new, repeats = np.flatnonzero(is_new), np.flatnonzero(~is_new)
-            rows, answers = known.answers(anchors[new], relations[new], self.first, self.last + 1)
-            self.hide(hidden, new[rows], answers)
-            hidden[repeats] = hidden[new[np.cumsum(is_new)[repeats] - 1]]
+            self.hide(hidden, *known.answers(anchors, relations, self.first, self.last + 1))
         return hidden
 
     def hide(self, hidden: np.ndarray, rows: np.ndarray, ids: np.ndarray) -> None:
@@ -61,14 +56,15 @@ class Chunk:
 
 
 class Block(NamedTuple):
-    """Some of the queries, of which the last is repeated to fill the height."""
+    """Some of the queries. Those that are alike share a row of scores."""
 
-    #: Their positions, without and with the filling.
-    real: np.ndarray
+    #: `(n,)`: their positions among all queries, and their rows.
+    positions: np.ndarray
     rows: np.ndarray
+    #: `(height,)`: what each row asks. The last is repeated to fill the height.
     anchors: np.ndarray
     relations: np.ndarray
-    #: The scorer's `queries`.
+    #: The scorer's `queries` for the rows.
     queries: Any
 
 
@@ -82,39 +78,58 @@ class Blocks:
     def __init__(
         self,
         scorer: Scorer,
-        num_queries: int,
+        anchors: np.ndarray,
+        relations: np.ndarray,
         candidates: np.ndarray,
         barred: np.ndarray | None = None,
     ) -> None:
+        # By relation, so that a block has few; a hub's query comes again and again.
+        keys = relations.astype(np.int64) << 32 | anchors
+        self._order = np.argsort(keys, kind="stable")
+        self._keys, self._numbers = np.unique(keys[self._order], return_inverse=True)
+
         scores, total = max(BUDGET // scorer.cost, 1), len(candidates)
         is_one_chunk = total <= min(MOST_COLUMNS, scores)
         most_rows = max(scores // total if is_one_chunk else math.isqrt(scores // 2), 1)
-        self.height = padded_size(num_queries, min(1 << most_rows.bit_length() - 1, 2048))
-        # A chunk is no narrower than a block is high, so one holds all of a block's answers.
+        self.height = padded_size(len(self._keys), min(1 << most_rows.bit_length() - 1, 2048))
+        #: The most queries in a block.
+        repeats = len(keys) / max(len(self._keys), self.height)
+        self.capacity = self.height * next(n for n in (4, 5, 8) if n >= min(4 * repeats, 8)) // 4
         count = 1 if is_one_chunk else max(total // max(scores // 2 // self.height, 1), 1)
-        self.width = -(-total // count)
-        self._scorer, self._candidates, self._barred = scorer, candidates, barred
+        # For a few queries, the candidates' vectors are far larger than their scores.
+        widest = max(_CHUNK_FLOATS // scorer.channels, 2 * self.height, MOST_COLUMNS)
+        count = max(count, -(-total // widest))
+        self.width = -(-total // (count * scorer.devices)) * scorer.devices
+        self.scorer, self._candidates, self._barred = scorer, candidates, barred
 
     def chunks(self, ids: np.ndarray | None = None) -> Iterator[tuple[Chunk, Any]]:
         """The candidates, or else `ids`, in chunks, each with the scorer's `candidates`."""
         ids = self._candidates if ids is None else ids
         for start in range(0, len(ids), self.width):
             chunk = Chunk(ids[start : start + self.width], self.width, self._barred)
-            yield chunk, self._scorer.candidates(chunk.ids)
+            yield chunk, self.scorer.candidates(chunk.ids)
 
-    def groups(
-        self, anchors: np.ndarray, relations: np.ndarray, order: np.ndarray
-    ) -> Iterator[list[Block]]:
-        """The queries, taken in `order`, as a few blocks at a time."""
-        starts = range(0, len(order), self.height)
-        for first in range(0, len(starts), _GROUP):
-            group = []
-            for start in starts[first : first + _GROUP]:
-                real = order[start : start + self.height]
-                rows = np.pad(real, (0, self.height - len(real)), mode="edge")
-                asked = anchors[rows], relations[rows]
-                group.append(Block(real, rows, *asked, self._scorer.queries(*asked)))
+    def groups(self) -> Iterator[list[Block]]:
+        """The queries, as a few blocks at a time."""
+        blocks = self._blocks()
+        while group := list(itertools.islice(blocks, _GROUP)):
             yield group
+
+    def _blocks(self) -> Iterator[Block]:
+        numbers, start = self._numbers, 0
+        while start < len(numbers):
+            first = numbers[start]
+            stop = min(start + self.capacity, np.searchsorted(numbers, first + self.height))
+            keys = filled(self._keys[first : numbers[stop - 1] + 1], self.height)
+            asked = (keys & 0xFFFFFFFF).astype(np.int32), (keys >> 32).astype(np.int32)
+            rows = (numbers[start:stop] - first).astype(np.int32)
+            yield Block(self._order[start:stop], rows, *asked, self.scorer.queries(*asked))
+            start = stop
+
+
+def filled(values: np.ndarray, size: int) -> np.ndarray:
+    """`values`, with the last repeated up to `size`."""
+    return values.take(np.arange(size), mode="clip")
 
 
 def overlapped(calls: Iterable[tuple[Tag, Any]]) -> Iterator[tuple[Tag, Any]]:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from keras import ops
+from keras import ops, tree
 
 from kgfit import backend
 from kgfit.backend import Tensor
 from kgfit.checks import NonFiniteError
+from kgfit.distribution import device_counts, divided, undivided
 from kgfit.forms import form_of
 
 # Candidates' vectors are kept between calls up to this many floats.
@@ -23,6 +24,8 @@ class Scorer:
     cost = 1
     #: What `scores` leaves out of every score, as it changes no order.
     offset = 0.0
+    #: The floats of memory that one candidate takes, and how many devices divide a chunk of them.
+    channels = devices = 1
 
     def __init__(self, num_nodes: int, num_relations: int, variables: Any = ()) -> None:
         self.num_nodes, self.num_relations = num_nodes, num_relations
@@ -52,9 +55,11 @@ class Scorer:
 
     def kernel(self, reduce: Callable[..., Any], *static: Any) -> Callable[..., Any]:
         """`reduce(scores(inputs), *arguments, *static)` as one compiled function."""
-        return self.compiled(
-            (reduce, static), lambda inputs, *rest: reduce(self.scores(inputs), *rest, *static)
-        )
+
+        def reduced(inputs: Any, *rest: Any) -> Any:
+            return tree.map_structure(undivided, reduce(self.scores(inputs), *rest, *static))
+
+        return self.compiled((reduce, static), reduced)
 
     def compiled(self, key: Any, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function` compiled, once for each `key`."""
@@ -70,6 +75,7 @@ class ModelScorer(Scorer):
         super().__init__(model.num_nodes, model.num_relations, model.variables)
         self.model, self.form = model, form_of(model)
         self.cost, self.offset = self.form.cost, self.form.offset
+        self.channels, self.devices = model.node_emb.output_dim, device_counts()[0]
         self._version: Any = None
         self._encoded: list[Tensor] = []
         self._kept: dict[tuple[int, int, int], Tensor] = {}
@@ -107,14 +113,14 @@ class ModelScorer(Scorer):
         return queries, candidates
 
     def scores(self, inputs: Any) -> Tensor:
-        return self.form.matrix(inputs[0], ops.transpose(inputs[1]))
+        return divided(self.form.matrix(inputs[0], ops.transpose(inputs[1])), axis=1)
 
     def triplets(self, triplets: np.ndarray) -> np.ndarray:
         """The scores `(n,)` of triplets `(n, 3)`, offset included."""
 
         def score(encoded: list[Tensor], block: Tensor) -> Tensor:
             asked = self._ask(encoded, block[:, 0], block[:, 1])
-            return self.form.pairs(asked, self._entities(encoded, block[:, 2]))
+            return undivided(self.form.pairs(asked, divided(self._entities(encoded, block[:, 2]))))
 
         kernel, size = self.compiled("triplets", score), padded_size(len(triplets), 4096)
         scores = np.empty(len(triplets), np.float32)
@@ -128,9 +134,10 @@ class ModelScorer(Scorer):
         def score(encoded: list[Tensor], block: Tensor) -> Tensor:
             vectors = self._entities(encoded, ops.reshape(block[:, 2:], (-1,)))
             vectors = ops.reshape(vectors, (block.shape[0], -1, *vectors.shape[1:]))
-            return self.form.lists(self._ask(encoded, block[:, 0], block[:, 1]), vectors)
+            asked = self._ask(encoded, block[:, 0], block[:, 1])
+            return undivided(self.form.lists(asked, divided(vectors)))
 
-        most = max(_LISTED_FLOATS // (ids.shape[1] * self.model.node_emb.output_dim), 1)
+        most = max(_LISTED_FLOATS // (ids.shape[1] * self.channels), 1)
         rows = np.column_stack([anchors, relations, ids]).astype(np.int32)
         kernel, size = self.compiled("lists", score), min(most, 128)
         parts = [
@@ -140,11 +147,11 @@ class ModelScorer(Scorer):
         return np.concatenate([*map(backend.to_numpy, parts)])[: len(rows)]
 
     def _entities(self, encoded: list[Tensor], ids: Tensor) -> Tensor:
-        return self.form.entities(encoded[0] if encoded else self.model.encode(), ids)
+        return undivided(self.form.entities(encoded[0] if encoded else self.model.encode(), ids))
 
     def _columns(self, encoded: list[Tensor], ids: Tensor) -> Tensor:
         """One entity a column, which is the layout that a matrix product reads fastest."""
-        return ops.transpose(self._entities(encoded, ids))
+        return ops.transpose(divided(self._entities(encoded, ids)))
 
     def _ask(self, encoded: list[Tensor], anchors: Tensor, relations: Tensor) -> Any:
         return self.form.ask(self._entities(encoded, anchors), self.form.relations(relations))

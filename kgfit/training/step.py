@@ -8,6 +8,7 @@ import numpy as np
 from keras import ops
 
 from kgfit.backend import Tensor, settled
+from kgfit.distribution import divided, undivided, unpadded
 from kgfit.forms import CallForm, Lookup, form_of
 from kgfit.randomness import Stream
 from kgfit.regularizers import DURA, Lp, MeanSquare
@@ -50,8 +51,8 @@ class Step:
         model, size = self.model, self.batch_size
         stream = Stream(model.seed, model.optimizer.iterations)
         draw = self.draw(ops.reshape(batch["triplets"], (size, 3)), stream)
-        draw = draw._replace(ends=settled(draw.ends), relations=settled(draw.relations))
-        weights = self._per_query(ops.reshape(batch["weights"], (size,)))
+        draw = draw._replace(ends=settled(draw.ends), relations=settled(undivided(draw.relations)))
+        weights = undivided(self._per_query(ops.reshape(batch["weights"], (size,))))
         total = ops.maximum(ops.sum(weights), 1e-30)
         factor = total if self.recipe.reduction == "sum" else 1.0
 
@@ -60,7 +61,8 @@ class Step:
         if not self.recipe.relation_prediction:
             touched[id(model.rel_emb.embeddings)] = self.form.relation_rows(draw.relations)
         if draw.negatives is not None:
-            entities = settled(ops.concatenate([entities, ops.reshape(draw.negatives, (-1,))]))
+            entities = ops.concatenate([entities, ops.reshape(draw.negatives, (-1,))])
+            entities = settled(undivided(entities))
             touched[id(model.node_emb.embeddings)] = entities
 
         def objective(lookup: Lookup) -> Tensor:
@@ -78,7 +80,9 @@ class Step:
                 for ends in self._roles(vectors)[:2]:
                     values += settled(regularizer.of_rows(ends, model.query(ends, relations)))
             elif isinstance(regularizer, MeanSquare):
-                of_tables += regularizer.of_tables(table, model.rel_emb.embeddings)
+                of_tables += regularizer.of_tables(
+                    unpadded(table, model.num_nodes), model.rel_emb.embeddings
+                )
             return ops.sum(weights * values) * (factor / total) + factor * of_tables
 
         with self._decayed():
@@ -98,7 +102,7 @@ class Step:
         optimizer.learning_rate = rate
 
     def _relation_losses(self, draw: Draw, vectors: Tensor, lookup: Lookup) -> Tensor:
-        anchors, answers, _ = self._roles(vectors)
+        anchors, answers = map(divided, self._roles(vectors)[:2])
         ids = ops.arange(2 * self.model.num_relations, dtype="int32")
         scores = self.form.links(anchors, self.form.relations(ids, lookup), answers)
         return self.recipe.relation_prediction * ops.sparse_categorical_crossentropy(
@@ -117,6 +121,9 @@ class Step:
         form, recipe = self.form, self.recipe
         anchors, answers, negatives = self._roles(self._drop(vectors, stream))
         relations = self._drop(form.relations(draw.relations, lookup), stream)
+        # Against all entities, devices divide the entities; otherwise they divide the queries.
+        share = undivided if draw.negatives is None else divided
+        anchors, relations, answers = map(share, (anchors, relations, answers))
         asked = form.ask(anchors, relations)
 
         _, answer_ids, negative_ids = map(settled, self._roles(entities))
@@ -126,10 +133,10 @@ class Step:
         else:
             negative_ids = ops.reshape(negative_ids, draw.negatives.shape)
         if len(negative_ids.shape) == 1:
-            negative = form.matrix(asked, negatives)
+            negative = divided(form.matrix(asked, negatives), axis=int(draw.negatives is None))
         else:
             shape = (*negative_ids.shape, *negatives.shape[1:])
-            negative = settled(form.lists(asked, ops.reshape(negatives, shape)))
+            negative = settled(form.lists(asked, divided(ops.reshape(negatives, shape))))
         positive = settled(form.pairs(asked, answers))
 
         def logits(scores: Tensor, ids: Tensor) -> Tensor:
@@ -169,10 +176,13 @@ class Step:
 
     def _roles(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Rows for the step's entities, as those of anchors, answers and negatives."""
-        first, second, negatives = ops.split(rows, [self.batch_size, 2 * self.batch_size])
+        first, second, negatives = ops.split(
+            undivided(rows), [self.batch_size, 2 * self.batch_size]
+        )
         if self.is_two_sided:
-            return ops.concatenate([first, second]), ops.concatenate([second, first]), negatives
-        return first, second, negatives
+            first, second = ops.concatenate([first, second]), ops.concatenate([second, first])
+        # Cutting and joining what devices divide would take dozens of small exchanges.
+        return undivided(first), undivided(second), undivided(negatives)
 
     def _per_query(self, values: Tensor) -> Tensor:
         return ops.concatenate([values, values]) if self.is_two_sided else values

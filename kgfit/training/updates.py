@@ -6,10 +6,13 @@ import keras
 from keras import ops, optimizers
 
 from kgfit.backend import Tensor, sum_rows, take_rows, value_and_grad, write_rows
+from kgfit.distribution import dealt, undivided
 from kgfit.forms import Lookup, Transform, look_up
 
 Objective = Callable[[Lookup], Tensor]
 
+# Rows of a table for each id touched, past which a sort is cheaper than a scratch vector.
+_MOST_SCRATCH = 400
 # These treat each element alone. Lamb, Adafactor and Muon use statistics of the whole table.
 _ELEMENTWISE = (
     optimizers.SGD,
@@ -58,7 +61,10 @@ class RowUpdate(DenseUpdate):
             shape = variable.shape
             if id(variable) in counts:
                 shape = (min(counts[id(variable)], shape[0]), *shape[1:])
-            self.twins.append(keras.Variable("zeros", shape, variable.dtype, name=f"twin{index}"))
+            layout = variable._layout if shape == variable.shape else None
+            self.twins.append(
+                keras.Variable("zeros", shape, variable.dtype, name=f"twin{index}", layout=layout)
+            )
         self.clone = cloned(optimizer)
         self.clone.build(self.twins)
         # An optimizer names each slot after its variable; the step count and rate have no owner.
@@ -127,6 +133,8 @@ def _is_plain(optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -
 
 def cloned(optimizer: keras.Optimizer) -> keras.Optimizer:
     """A clone that shares the schedule, which need not be serialisable."""
+    if isinstance(optimizer, optimizers.LossScaleOptimizer):
+        return optimizer.from_config(optimizer.get_config())
     rate = optimizer._learning_rate
     optimizer._learning_rate = 1.0
     try:
@@ -166,19 +174,23 @@ class _Gathered(_Whole):
 
     def __init__(self, ids: Tensor, size: int) -> None:
         self.ids = ids
+        if size > _MOST_SCRATCH * ids.shape[0]:
+            order = ops.cast(ops.argsort(ids), "int32")
+            self.source = take_rows(order, ops.searchsorted(take_rows(ids, order), ids))
+            return
         # Whichever position is written last stands for the id: a `unique` without a sort.
         positions = ops.arange(ids.shape[0], dtype="int32")
         scratch = ops.scatter_update(ops.zeros((size,), "int32"), ids[:, None], positions)
         self.source = take_rows(scratch, ids)
 
     def read(self, variable: keras.Variable) -> Tensor:
-        return take_rows(variable, self.ids)
+        return dealt(take_rows(variable, self.ids))
 
     def merge(self, gradient: Tensor) -> Tensor:
-        return sum_rows(gradient, self.source, gradient.shape[0])
+        return dealt(sum_rows(undivided(gradient), self.source, gradient.shape[0]))
 
     def write(self, variable: keras.Variable, rows: Tensor) -> None:
-        write_rows(variable, self.ids, rows, self.source)
+        write_rows(variable, self.ids, undivided(rows), self.source)
 
 
 def _part(variable: keras.Variable, twin: keras.Variable, ids: Tensor) -> _Whole:
