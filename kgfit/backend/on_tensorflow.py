@@ -1,6 +1,7 @@
 """The backend seam on TensorFlow."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -43,7 +44,8 @@ def settled(tensor: Any) -> Any:
 
 
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
-    return tf.function(lambda *arguments: function(*arguments), jit_compile=True, autograph=False)
+    # TensorFlow counts traces by code object, which a partial lacks, and warns at five in all.
+    return tf.function(functools.partial(function), jit_compile=True, autograph=False)
 
 
 def version(variables: Sequence[keras.Variable]) -> object:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -30,6 +31,7 @@ class TripletDataset(keras.utils.PyDataset):
         drop_last: Whether to leave out a last, smaller batch.
         seed: Fixes the order; by default the model's seed does.
         weights: `(n,)`, how much each fact counts in the loss.
+        **kwargs: `PyDataset`'s. `fit` needs no workers: a batch is one slice of an array.
 
     >>> len(TripletDataset(np.array([[0, 0, 1], [1, 0, 2], [2, 0, 0]]), batch_size=2))
     2
@@ -113,10 +115,8 @@ def facts_of(data: Any) -> Any:
     if isinstance(data, dict) and "triplets" in data:
         raise ValueError("Pass the dataset itself, or facts such as `graph.train[:256]`.")
     if isinstance(data, tuple) and [len(getattr(part, "shape", ())) for part in data] == [1] * 3:
-        return (
-            stack_ids(*data) if as_numbers(data[0]) is not None else list(zip(*data, strict=True))
-        )
-    return data
+        return list(zip(*data, strict=True)) if as_numbers(data[0]) is None else stack_ids(*data)
+    return list(data) if isinstance(data, Iterator) else data
 
 
 def _with_ids(facts: Any) -> Triplets | np.ndarray:

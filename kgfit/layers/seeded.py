@@ -6,6 +6,7 @@ import random
 from typing import Any
 
 import keras
+import numpy as np
 
 from kgfit.backend import Tensor
 from kgfit.checks import whole
@@ -36,9 +37,15 @@ class SeededLayer(keras.layers.Layer):
         if isinstance(initializer, keras.initializers.VarianceScaling):
             # Keras would count the stack as a receptive field, and shrink every matrix by it.
             initializer.scale *= math.prod(shape[:-2])
+        if bounds := _uniform_bounds(initializer, shape):
+            # Drawn on the host, because each backend's generator gives other numbers for a seed.
+            values = np.random.default_rng(initializer.seed).random(shape, np.float32)
+            values *= bounds[1] - bounds[0]
+            variable.assign(np.add(values, bounds[0], out=values))
+            return
         is_identity = isinstance(initializer, keras.initializers.Identity)
-        values: Tensor = initializer(shape[-2:] if is_identity else shape, dtype=variable.dtype)
-        variable.assign(keras.ops.broadcast_to(values, shape))
+        drawn: Tensor = initializer(shape[-2:] if is_identity else shape, dtype=variable.dtype)
+        variable.assign(keras.ops.broadcast_to(drawn, shape))
 
     def _table(self, rows: int, channels: int, name: str) -> keras.layers.Embedding:
         table = keras.layers.Embedding(rows, channels, "zeros", name=name, dtype=self.dtype_policy)
@@ -47,3 +54,16 @@ class SeededLayer(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "seed": self.seed}
+
+
+def _uniform_bounds(initializer: Any, shape: tuple[int, ...]) -> tuple[float, float] | None:
+    """The range of a plain or a Glorot uniform initializer with a whole number for a seed."""
+    kind, initializers = type(initializer), keras.initializers
+    if not isinstance(getattr(initializer, "seed", None), int):
+        return None
+    if kind is initializers.RandomUniform:
+        return initializer.minval, initializer.maxval
+    if kind is initializers.GlorotUniform and len(shape) > 1:
+        limit = math.sqrt(6 / sum(shape[-2:]))
+        return -limit, limit
+    return None

@@ -1,13 +1,15 @@
 """The calls that users of PyTorch Geometric and K3-Node know, for hand-written loops."""
 
 import contextvars
+import functools
+import inspect
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from kgfit import checks
+from kgfit import backend, checks
 from kgfit.backend import Tensor
 from kgfit.data.loader import KGTripletLoader, stack_ids
 from kgfit.knowledge import Knowledge
@@ -29,6 +31,21 @@ class Classic(Storing):
         self.seed_generator = keras.random.SeedGenerator(self.seed % 2**31)
         self._resets = 0
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        construct = cls.__init__
+
+        # A loop lists the variables before its first call, so the constructor makes them all.
+        @functools.wraps(construct)
+        def construct_and_build(self: Classic, *args: Any, **kwargs: Any) -> None:
+            construct(self, *args, **kwargs)
+            if type(self).__init__ is construct_and_build and not self.overrides("encode"):
+                self._build_all()
+
+        if {"__init__", "build"} & {*vars(cls)}:
+            vars(construct_and_build)["__signature__"] = inspect.signature(construct)  # For Keras.
+            cls.__init__ = construct_and_build  # type: ignore[method-assign, assignment]
+
     def __setattr__(self, name: str, value: Any) -> None:
         # Keras sets `self.loss = None`, which would hide the method.
         if name != "loss" or value is not None:
@@ -44,11 +61,23 @@ class Classic(Storing):
         if self.reciprocal:
             head, tail = ops.concatenate([head, tail]), ops.concatenate([tail, head])
             relation = ops.concatenate([relation, relation + self.num_relations])
-        scores = self.call_unchecked(head, relation, tail, training=True)
+        if self.overrides("encode") and not self.overrides("call"):
+            table = self.encode(training=True, hidden=self._positions(true))
+            scores = self._scores_in(table, head, relation, tail)
+        else:
+            scores = self.call_unchecked(head, relation, tail, training=True)
         scores = ops.reshape(scores, (1 + self.reciprocal, 2, -1))
         positive, negative = ops.reshape(scores[:, 0], (-1,)), ops.reshape(scores[:, 1], (-1, 1))
         scores = losses.Scores(positive, negative, ops.ones_like(negative, "bool"), self.margin)
         return ops.mean(losses.get(self.classic_loss)(scores))
+
+    def _positions(self, triplets: list[Tensor]) -> Tensor:
+        """Where those of the triplets that are training facts stand among them, if any do."""
+        if not all(map(backend.is_concrete, triplets)):
+            return None
+        facts, training = stack_ids(*triplets), self.knowledge.training
+        positions = training.numbers(facts[training.contains(facts)])
+        return ops.convert_to_tensor(positions, "int32") if len(positions) else None
 
     def random_sample(
         self, head_index: Any, rel_type: Any, tail_index: Any
@@ -99,7 +128,7 @@ class Classic(Storing):
             )
         token = _resetting.set(True)
         try:
-            fresh = type(self)(**arguments)
+            fresh = self._constructed(arguments)
         finally:
             _resetting.reset(token)
         if self.built and all(layer.built for layer in self.layers):
@@ -110,4 +139,4 @@ class Classic(Storing):
         self.know(Knowledge(self.graph))
         self.record = Record()
         if self.compiled:
-            self.compile_from_config(self.get_compile_config())
+            self._compile_like(self)

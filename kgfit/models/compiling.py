@@ -12,6 +12,7 @@ from kgfit.models.evaluating import Evaluating
 from kgfit.regularizers import DURA, N3
 from kgfit.training.footprint import require_slots
 from kgfit.training.recipe import Recipe
+from kgfit.training.updates import cloned
 
 # Up to here, scoring all entities costs no more than scoring a sample.
 _FEW_ENTITIES = 600
@@ -101,6 +102,10 @@ class Compiling(Evaluating):
             "steps_per_execution": steps_per_execution,
             "jit_compile": jit_compile,
         }
+
+    def _compile_like(self, other: "Compiling") -> None:
+        """Compiles as `other` was, with an optimizer that has taken no step."""
+        self.compile(cloned(other.optimizer), recipe=other.recipe, **other._execution)
 
     def get_compile_config(self) -> dict[str, Any]:
         if not self.compiled:

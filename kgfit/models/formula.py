@@ -49,8 +49,7 @@ class Formula(backend.Steps):
         self.sparse = checks.flag("sparse", sparse)
         self.has_margin = margin is not None
         self.margin = 1.0 if margin is None else checks.real("margin", margin)
-        derives_inverse = self.overrides("inverse") or self.overrides("call")
-        self.reciprocal = checks.flag("reciprocal", reciprocal) or not derives_inverse
+        self.reciprocal = checks.flag("reciprocal", reciprocal) or not self._derives_inverse()
         # Python's generator is the one that `keras.utils.set_random_seed` fixes.
         self.seed = random.getrandbits(31) if seed is None else checks.whole("seed", seed, least=0)
         self.record = Record()
@@ -125,6 +124,12 @@ class Formula(backend.Steps):
         """Whether this model has a `method` of its own."""
         return getattr(cls, method) is not getattr(Formula, method)
 
+    @classmethod
+    def _derives_inverse(cls) -> bool:
+        """An `inverse` holds only for the formula that it was written beside, or after."""
+        last = next(c for c in cls.__mro__ if {"query", "candidate", "inverse"} & {*vars(c)})
+        return "inverse" in vars(last) or cls.overrides("call")
+
     @property
     def graph(self) -> KnowledgeGraph:
         """The labels and splits. Without `from_graph`, that of the first `Triplets` fitted on."""
@@ -147,13 +152,14 @@ class Formula(backend.Steps):
         self, head_index: Tensor, rel_type: Tensor, tail_index: Tensor, training: bool = False
     ) -> Tensor:
         """The scores `(n,)` of triplets. Higher is better."""
-        form, table = VectorForm(self), self.encode(training)
-        head, relation, tail = (
-            ops.reshape(ids, (-1,)) for ids in (head_index, rel_type, tail_index)
-        )
+        return self._scores_in(self.encode(training), head_index, rel_type, tail_index)
+
+    def _scores_in(self, table: Tensor, *triplets: Tensor) -> Tensor:
+        form = VectorForm(self)
+        head, relation, tail = (ops.reshape(ids, (-1,)) for ids in triplets)
         asked = form.ask(form.entities(table, head), form.relations(relation))
         scores = form.pairs(asked, form.entities(table, tail)) + self.score_offset
-        return ops.reshape(scores, ops.shape(head_index))
+        return ops.reshape(scores, ops.shape(triplets[0]))
 
     def _checked(self, *ids: Any) -> list[Tensor]:
         """Ids as int32 tensors. Out of range, a backend would wrap around or give NaN."""

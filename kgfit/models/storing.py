@@ -1,6 +1,7 @@
 """Saving and loading a model."""
 
 import inspect
+import itertools
 import json
 import os
 from pathlib import Path
@@ -18,21 +19,33 @@ from kgfit.models.fitting import Fitting
 class Storing(Fitting):
     """The part of `KGEModel` that makes one file of it. A subclass needs no `get_config`."""
 
+    compiled: bool
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         is_ours = cls.__module__.startswith("kgfit.")
         keras.saving.register_keras_serializable("kgfit" if is_ours else "Custom")(cls)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        model = super().__new__(cls)
+        model: Any = super().__new__(cls)
         # Kept from Keras's tracking, which would copy the containers.
         vars(model)["_arguments"] = _Arguments(cls, args, kwargs)
         return model
 
+    @classmethod
+    def _constructed(cls, named: dict[str, Any]) -> Self:
+        """`cls(**named)`, also where the constructor takes `*args` and no keywords."""
+        named, leading = dict(named), []
+        if all(p.kind is not p.VAR_KEYWORD for p in _parameters(cls)):
+            leading = list(itertools.takewhile(named.__contains__, _positional_names(cls)))
+        args = [named.pop(name) for name in leading]
+        return cls(*args, **named)
+
     def get_config(self) -> dict[str, Any]:
+        frozen = [n for n, layer in enumerate(self._flatten_layers()) if not layer.trainable]
         return {
             **{name: serialize_keras_object(v) for name, v in self._arguments.named.items()},
-            "kgfit": {"format_version": saving.FORMAT_VERSION, "seed": self.seed},
+            "kgfit": {"format_version": saving.FORMAT_VERSION, "seed": self.seed, "frozen": frozen},
         }
 
     @classmethod
@@ -40,9 +53,11 @@ class Storing(Fitting):
         config = dict(config)
         own = config.pop("kgfit", {})
         saving.check_version(own.get("format_version", saving.FORMAT_VERSION))
-        model = cls(**{name: deserialize_keras_object(value) for name, value in config.items()})
+        model = cls._constructed({name: deserialize_keras_object(v) for name, v in config.items()})
         model.seed = own.get("seed", model.seed)
         model._build_all()
+        for number, layer in enumerate(model._flatten_layers()):
+            layer.trainable = number not in own.get("frozen", ())
         return model
 
     def get_build_config(self) -> None:
@@ -60,7 +75,7 @@ class Storing(Fitting):
                 f"A model's file name must end in .keras, but it is {str(filepath)!r}."
             )
         self._build_all()
-        kept = self.compiled, getattr(self, "optimizer", None)
+        kept: tuple[bool, Any] = self.compiled, getattr(self, "optimizer", None)
         try:
             if not include_optimizer:
                 self.compiled, self.optimizer = False, None
@@ -116,15 +131,24 @@ class _Arguments:
     """A constructor's arguments, all by name."""
 
     def __init__(self, cls: Any, args: tuple, kwargs: dict[str, Any]) -> None:
-        names: list[str] = []
-        for owner in cls.__mro__:
-            if "__init__" in vars(owner):
-                parameters = list(inspect.signature(owner.__init__).parameters.values())[1:]
-                own = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
-                names += [name for name in own if name not in names]
-                if all(p.kind is not p.VAR_POSITIONAL for p in parameters):
-                    break
-        self.named = dict(zip(names, args, strict=False)) | kwargs
+        self.named = dict(zip(_positional_names(cls), args, strict=False)) | kwargs
+
+
+def _parameters(cls: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(cls.__init__).parameters.values())[1:]
+
+
+def _positional_names(cls: Any) -> list[str]:
+    """The names of a constructor's arguments, in order; `*args` takes those of its parents'."""
+    names: list[str] = []
+    for owner in cls.__mro__:
+        if "__init__" in vars(owner):
+            parameters = _parameters(owner)
+            own = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+            names += [name for name in own if name not in names]
+            if all(p.kind is not p.VAR_POSITIONAL for p in parameters):
+                break
+    return names
 
 
 def load(path: str | os.PathLike[str], compile: bool = True, custom_objects: Any = None) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import keras
-from keras.callbacks import Callback, CSVLogger, EarlyStopping
+from keras.callbacks import BackupAndRestore, Callback, CSVLogger, EarlyStopping, ModelCheckpoint
 
 from kgfit.callbacks import RankingMetrics
 from kgfit.checks import NonFiniteError
@@ -17,6 +17,7 @@ from kgfit.data.dataset import TripletDataset
 from kgfit.training.updates import steps_of
 
 _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+_KEEPERS = (BackupAndRestore, EarlyStopping, ModelCheckpoint)
 _METRIC = re.compile(r"(mrr|mean_rank|hits_at_\d+)$")
 _NO_VALIDATION = "Pass `validation_data=` or add `RankingMetrics`, and monitor 'val_mrr'."
 
@@ -24,9 +25,11 @@ _NO_VALIDATION = "Pass `validation_data=` or add `RankingMetrics`, and monitor '
 class _Supervisor(Callback):
     """Orders each epoch's facts, stops at a NaN, and keeps the model's history."""
 
-    def __init__(self, dataset: TripletDataset) -> None:
+    def __init__(self, dataset: TripletDataset, callbacks: list[Callback]) -> None:
         super().__init__()
         self.dataset = dataset
+        self.stepwise = any(map(_watches_batches, callbacks))
+        self.keeps_weights = any(isinstance(callback, _KEEPERS) for callback in callbacks)
         self.in_step = self.interrupted = False
 
     def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
@@ -39,11 +42,17 @@ class _Supervisor(Callback):
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.in_step = False
         self._record.fitted_notes.clear()
+        if self.stepwise:
+            # On JAX this fetches the weights, for callbacks that hold the model by another name.
+            _ = self.model
         if self.interrupted:
             raise KeyboardInterrupt
         check_loss(logs["loss"], f"epoch {self.epoch + 1}")
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self.keeps_weights:
+            # Refuses weights that the last step made NaN, which no loss has shown yet.
+            self.model.scorer()
         self._record.history.append({name: float(value) for name, value in logs.items()})
 
     def on_signal(self, *_: Any) -> None:
@@ -58,8 +67,8 @@ class Supervision(keras.callbacks.CallbackList):
 
     def __init__(self, callbacks: list[Callback], dataset: TripletDataset, **options: Any) -> None:
         self.rankers = [c for c in callbacks if isinstance(c, RankingMetrics)]
-        self.supervisor = _Supervisor(dataset)
         others = [c for c in callbacks if not isinstance(c, RankingMetrics)]
+        self.supervisor = _Supervisor(dataset, callbacks)
         # A callback of the user's own may log anything.
         stock = all(_is_stock(callback) for callback in others)
         for callback in others:
@@ -77,7 +86,7 @@ class Supervision(keras.callbacks.CallbackList):
         """Tells a monitoring callback which way is better, which Keras cannot know."""
         ranked = [name for ranker in self.rankers for name in ranker.names]
         if callback.monitor == "val_loss" and ranked:
-            callback.monitor, callback.mode = ranked[0], "max"
+            callback.monitor, callback.mode = "val_mrr" if "val_mrr" in ranked else ranked[0], "max"
         is_logged = callback.monitor in ("loss", "learning_rate", *ranked)
         if must_be_ours and not is_logged and getattr(callback, "save_best_only", True):
             way_out = f"Choose from {', '.join(ranked)} and loss." if ranked else _NO_VALIDATION
@@ -87,6 +96,10 @@ class Supervision(keras.callbacks.CallbackList):
             )
         if callback.mode == "auto" and (name := _METRIC.search(callback.monitor)):
             callback.mode = "min" if name[0] == "mean_rank" else "max"
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        # Keras counts an epoch's last call into the backend as a full one.
+        super().on_train_batch_end(min(batch, self.params["steps"] - 1), logs)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs = {name: float(value) for name, value in logs.items()}
@@ -121,6 +134,17 @@ class Supervision(keras.callbacks.CallbackList):
                 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def listed(callbacks: Any) -> list[Callback]:
+    """The `callbacks` argument of `fit`, as a new flat list."""
+    if isinstance(callbacks, keras.callbacks.CallbackList):
+        callbacks = callbacks.callbacks
+    callbacks = keras.tree.flatten(callbacks) if callbacks else []
+    for callback in callbacks:
+        if not isinstance(callback, Callback):
+            raise ValueError(f"`callbacks` must hold Keras callbacks, but one is {callback!r}.")
+    return callbacks
+
+
 def check_loss(loss: float, when: str) -> None:
     """Stops training at a loss that is not a number."""
     if not math.isfinite(loss):
@@ -140,7 +164,7 @@ def _is_stock(callback: Callback) -> bool:
     return is_keras and not isinstance(callback, keras.callbacks.LambdaCallback)
 
 
-def watches_batches(callback: Callback) -> bool:
+def _watches_batches(callback: Callback) -> bool:
     """Whether a callback needs to be called around every single batch."""
     if isinstance(callback, keras.callbacks.ProgbarLogger | keras.callbacks.TerminateOnNaN):
         return False
