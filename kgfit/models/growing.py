@@ -5,14 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from kgfit import checks
 from kgfit.data import reading
 from kgfit.data.dataset import facts_of
 from kgfit.data.graph import KnowledgeGraph, Triplets
 from kgfit.knowledge import Knowledge
 from kgfit.models.asking import RULES
 from kgfit.models.vectors import FROZEN, KINDS, Vectors
-from kgfit.prediction import growth
 from kgfit.prediction.growth import Layout
+from kgfit.prediction.newcomers import Lessons, fit_rows
 from kgfit.saving import Record
 
 
@@ -31,6 +32,8 @@ class Growing(Vectors):
             epochs: Passes over the new facts; by default chosen from their number.
             **options: For reading a file or table, as in `KnowledgeGraph.from_file`.
         """
+        if epochs is not None:
+            checks.whole("epochs", epochs)
         given = facts_of(new_facts)
         if reading.as_numbers(given) is None:
             given = reading.read_facts(given, **options)
@@ -39,27 +42,30 @@ class Growing(Vectors):
         graph = self.graph.extended(given)
         facts = graph.encode(given)
         grown, layouts = self._grown(graph)
-        knowledge = Knowledge(graph, Knowledge(graph).index(self.knowledge.training.facts, facts))
-        grown.know(knowledge)
+        grown.know(Knowledge(graph, Knowledge(graph).index(self.knowledge.training.facts, facts)))
         self._fit_new_rows(grown, layouts, facts, epochs)
 
         kept = {name: note for name, note in self.record.notes.items() if name in (RULES, FROZEN)}
+        if not len(self.knowledge.training):  # Else only the new entities would count as trained.
+            kept[RULES] = self.rules().summary()
         grown.record = copy.deepcopy(Record(self.record.history, kept))
-        grown.know(knowledge)
-        if self.compiled:
-            grown.compile_from_config(self.get_compile_config())
-            by_shapes = {
-                (tuple(weight.shape), layout.shape): layout
-                for weight, layout in zip(self.weights, layouts, strict=True)
-            }
-            for old, new in zip(self.optimizer.variables, grown.optimizer.variables, strict=True):
-                if layout := by_shapes.get((tuple(old.shape), tuple(new.shape))):
-                    layout.carry(old, new)
-                elif old.shape == new.shape:
-                    new.assign(old)
-        else:
-            grown.compile()
+        self._hand_over_optimizer(grown, layouts)
         return grown
+
+    def _hand_over_optimizer(self, grown: Any, layouts: list[Layout]) -> None:
+        if not self.compiled:
+            grown.compile()
+            return
+        grown._compile_like(self)
+        by_shapes = {
+            (tuple(weight.shape), layout.shape): layout
+            for weight, layout in zip(self.weights, layouts, strict=True)
+        }
+        for old, new in zip(self.optimizer.variables, grown.optimizer.variables, strict=True):
+            if old.shape == new.shape and len(old.shape) < 2:
+                new.assign(old)
+            elif layout := by_shapes.get((tuple(old.shape), tuple(new.shape))):
+                layout.carry(old, new)
 
     def _grown(self, graph: KnowledgeGraph) -> tuple[Any, list[Layout]]:
         """A model of the graph's size with this one's weights, and where each of them went."""
@@ -81,7 +87,7 @@ class Growing(Vectors):
     def _fit_new_rows(
         self, grown: Any, layouts: list[Layout], facts: Triplets, epochs: int | None
     ) -> None:
-        """Runs `fit` with everything frozen that this model has learned."""
+        """Trains whatever `grown` has that this model has not learned."""
         masks = {id(w): layout.is_old() for w, layout in zip(grown.weights, layouts, strict=True)}
         for kind in KINDS:
             # A row that is there but was never trained is as good as new.
@@ -91,16 +97,9 @@ class Growing(Vectors):
             masks[id(table)][rows, 0] = np.resize(is_kept, len(rows))
         head, relation, tail = np.asarray(facts).T
         old_nodes, old_relations = (masks[id(grown._table(kind))][:, 0] for kind in KINDS)
-        facts = facts[~(old_nodes[head] & old_relations[relation] & old_nodes[tail])]
-        if not len(facts):
-            return
-        facts = growth.lessons(facts, self.knowledge.training.facts, self.seed)
-        recipe = self._recipe()
-        grown.compile(
-            recipe=growth.recipe_for(recipe, self.default_recipe(recipe.loss), len(facts))
-        )
-        with grown._freezing([(w, masks[id(w)]) for w in grown.trainable_weights]):
-            grown.fit(facts, epochs=epochs, verbose=0)
-        for old, new, layout in zip(self.weights, grown.weights, layouts, strict=True):
-            if not new.trainable:  # Such as the running means of batch normalisation.
-                layout.carry(old, new)
+        is_new = ~(old_nodes[head] & old_relations[relation] & old_nodes[tail])
+        if is_new.any():
+            free = [(weight, ~masks[id(weight)]) for weight in grown.trainable_weights]
+            elders = np.flatnonzero(self._trained("entity"))
+            lessons = Lessons(grown, facts[is_new], self.knowledge.training.facts, elders)
+            fit_rows(grown, free, lessons, self._recipe(), epochs)

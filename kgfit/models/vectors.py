@@ -1,9 +1,8 @@
 """Vectors in and out, and a copy of the model that holds no facts."""
 
-import contextlib
 import copy
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -18,7 +17,7 @@ from kgfit.models.calibrating import CALIBRATION
 from kgfit.models.evaluating import ids_in
 from kgfit.prediction import vectors as files
 from kgfit.prediction.calibration import agree, fingerprint
-from kgfit.prediction.freezing import Frozen, PartialUpdate
+from kgfit.prediction.freezing import PartialUpdate
 from kgfit.training.recipe import Recipe
 
 KINDS = ("entity", "relation")
@@ -66,6 +65,8 @@ class Vectors(Asking):
             if labels is not None:
                 raise ValueError("Give `labels` with an array, or a dict alone.")
             labels, vectors = list(vectors), list(vectors.values())
+            if len(shapes := {np.shape(vector) for vector in vectors}) > 1:
+                raise ValueError(f"The vectors must have one length, but have the shapes {shapes}.")
         ids, table = self._rows_named(labels, kind), self._table(kind)
         values = np.array(backend.to_numpy(table))
         values[ids] = self._checked_vectors(vectors, ids, kind)
@@ -115,7 +116,7 @@ class Vectors(Asking):
     def _rebuilt(self, **changes: Any) -> Any:
         """A new model from this one's constructor arguments, with fresh weights."""
         self._build_all()
-        model = type(self)(**self._arguments.named | changes)
+        model = self._constructed(self._arguments.named | changes)
         model.seed = self.seed
         model._build_all()
         return model
@@ -128,22 +129,13 @@ class Vectors(Asking):
 
     def _make_step(self, *args: Any, **kwargs: Any) -> None:
         super()._make_step(*args, **kwargs)
-        frozen = vars(self).get("_frozen") or [
+        frozen = [
             (table := self._table(kind), np.isin(np.arange(table.shape[0]), ids)[:, None])
             for kind in KINDS
             if len(ids := self._frozen_ids(kind))
         ]
         if frozen:
             self._step.update = PartialUpdate(self._step.update, frozen)
-
-    @contextlib.contextmanager
-    def _freezing(self, frozen: Frozen) -> Iterator[None]:
-        """Within it, `fit` leaves these values as they are."""
-        vars(self).update(_frozen=frozen, _step=None)  # Past Keras's tracking of variables.
-        try:
-            yield
-        finally:
-            vars(self).update(_frozen=None, _step=None)
 
     def _frozen_ids(self, kind: str) -> np.ndarray:
         return np.array(self.record.notes.get(FROZEN, {}).get(kind, []), np.int32)

@@ -52,9 +52,6 @@ class Search:
         asked = np.isin(cast.roles % rules.num_relations, relations)
         asked &= ~self.habits.is_single[cast.roles]
         self.anchors, self.roles = cast.anchors[asked], cast.roles[asked]
-        self.blocks = Blocks(
-            scorer, len(self.anchors), np.arange(scorer.num_nodes), ~rules.trained_entities
-        )
         totals, peaks = self._survey(progress)
         self.shifts = np.log(cast.counts[asked]) - totals
         self.bounds = peaks + self.shifts
@@ -69,6 +66,10 @@ class Search:
             if len(kept) == k or len(facts) < wanted:
                 return facts[kept], worths[kept]
             wanted *= 4
+
+    def _blocks(self, anchors: np.ndarray, roles: np.ndarray) -> Blocks:
+        everyone = np.arange(self.scorer.num_nodes)
+        return Blocks(self.scorer, anchors, roles, everyone, ~self.rules.trained_entities)
 
     def _nonsense(self, chunk: Chunk, anchors: np.ndarray, roles: np.ndarray) -> np.ndarray:
         hidden = chunk.hidden(None, anchors, roles)
@@ -87,7 +88,7 @@ class Search:
         bar = keras.utils.Progbar(count, verbose=int(progress), unit_name="query")
         kernel = self.scorer.kernel(_total_and_peak, self.scale)
         for rows, chunk, (total, peak) in reduced(
-            self.scorer, self.blocks, self.anchors, self.roles, hiding, kernel
+            self._blocks(self.anchors, self.roles), hiding, kernel
         ):
             if not (total < np.inf).all():
                 raise NonFiniteError("Some scores are NaN or infinite, so they cannot be ordered.")
@@ -113,9 +114,7 @@ class Search:
             if self.bounds[queries[0]] <= floor:
                 break
             anchors, roles = self.anchors[queries], self.roles[queries]
-            for rows, chunk, (scores,) in reduced(
-                self.scorer, self.blocks, anchors, roles, hiding, kernel
-            ):
+            for rows, chunk, (scores,) in reduced(self._blocks(anchors, roles), hiding, kernel):
                 values = (scores + self.shifts[queries[rows], None]).ravel()
                 places = np.flatnonzero(values > floor)
                 places = places[_largest(values[places], count)]

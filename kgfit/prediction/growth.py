@@ -1,19 +1,11 @@
-"""Carrying weights over to a larger model, and the facts on which its new rows are fitted."""
+"""Carrying weights over to a larger model."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kgfit import backend
-from kgfit.data.graph import Triplets
-from kgfit.data.triplets import joined
-from kgfit.training.recipe import Recipe
-
-# Passes over the new facts, and the steps that even a single fact gets.
-EPOCHS, LEAST_STEPS = 4, 32
-BATCH_SIZE, RATE, REPLAY, REPLAY_WEIGHT = 1024, 1.0, 0.0, 1.0
 
 
 class Layout(NamedTuple):
@@ -66,24 +58,3 @@ class Layout(NamedTuple):
         if all(len(p) == n for p, n in zip(self.positions[1:], self.shape[1:], strict=True)):
             return tuple(self.positions[:1])  # Whole rows copy several times faster.
         return np.ix_(*self.positions)
-
-
-def recipe_for(recipe: Recipe, default: Recipe, num_facts: int) -> Recipe:
-    """The model's own objective, for the few steps that new rows need."""
-    batch_size = min(recipe.batch_size or BATCH_SIZE, num_facts)
-    epochs = max(EPOCHS, math.ceil(LEAST_STEPS / math.ceil(num_facts / batch_size)))
-    return recipe.replace(
-        optimizer=default.optimizer,
-        learning_rate=default.learning_rate * RATE,
-        decay=0.0,
-        batch_size=batch_size,
-        epochs=epochs,
-    )
-
-
-def lessons(new: Triplets, old: np.ndarray, seed: int) -> Triplets:
-    count = min(int(REPLAY * len(new)), len(old))
-    if not count:
-        return new
-    rows = np.random.default_rng(seed).choice(len(old), count, replace=False)
-    return joined(new.graph, [new, Triplets(new.graph, old[rows], np.full(count, REPLAY_WEIGHT))])

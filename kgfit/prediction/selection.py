@@ -9,7 +9,7 @@ from keras import ops
 
 from kgfit.backend import Tensor
 from kgfit.checks import NonFiniteError
-from kgfit.ranking.blocks import Blocks, Chunk, overlapped
+from kgfit.ranking.blocks import Block, Blocks, Chunk, overlapped
 from kgfit.ranking.scorers import Scorer
 
 #: Maps a chunk, anchors and relations to the booleans `(queries, width)` of answers left out.
@@ -49,35 +49,29 @@ def best_answers(
     best = Best.empty(len(anchors), min(k, len(candidates)))
     if not best.ids.size:
         return best
-    blocks, kernel = Blocks(scorer, len(anchors), candidates, barred), scorer.kernel(top, k)
-    for rows, chunk, (columns, scores) in reduced(
-        scorer, blocks, anchors, relations, hiding, kernel
-    ):
+    blocks = Blocks(scorer, anchors, relations, candidates, barred)
+    for rows, chunk, (columns, scores) in reduced(blocks, hiding, scorer.kernel(top, k)):
         best.merge(rows, chunk.ids[columns], scores + np.float32(scorer.offset))
     return best
 
 
 def reduced(
-    scorer: Scorer,
-    blocks: Blocks,
-    anchors: np.ndarray,
-    relations: np.ndarray,
-    hiding: Hiding,
-    kernel: Callable[..., Any],
+    blocks: Blocks, hiding: Hiding, kernel: Callable[..., Any]
 ) -> Iterator[tuple[np.ndarray, Chunk, list[np.ndarray]]]:
     """For each block: its queries' positions, its chunk, and what `kernel` makes of it."""
-    # Rules are worked out once for each relation of a block, so a block should have few.
-    order = np.lexsort((anchors, relations))
 
-    def calls() -> Iterator[tuple[tuple[np.ndarray, Chunk], Any]]:
-        for group in blocks.groups(anchors, relations, order):
+    def calls() -> Iterator[tuple[tuple[Block, Chunk], Any]]:
+        for group in blocks.groups():
             for chunk, vectors in blocks.chunks():
                 for block in group:
                     hidden = hiding(chunk, block.anchors, block.relations)
-                    yield (block.real, chunk), kernel(scorer.inputs(block.queries, vectors), hidden)
+                    yield (
+                        (block, chunk),
+                        kernel(blocks.scorer.inputs(block.queries, vectors), hidden),
+                    )
 
-    for (rows, chunk), parts in overlapped(calls()):
-        yield rows, chunk, [part[: len(rows)] for part in parts]
+    for (block, chunk), parts in overlapped(calls()):
+        yield block.positions, chunk, [part[block.rows] for part in parts]
 
 
 def top(scores: Tensor, hidden: Tensor, k: int) -> tuple[Tensor, Tensor]:
