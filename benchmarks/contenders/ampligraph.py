@@ -49,7 +49,7 @@ def ranking(case: Case, graph: Graph, tick: Tick) -> None:
     ids = np.arange(max(graph.num_nodes, graph.num_relations))
     everything = ids[:, None] % [graph.num_nodes, graph.num_relations, graph.num_nodes]
     model.fit(everything, 2**16, epochs=1, verbose=False)
-    size, known = min(graph.facts_at_once(case.reals), 64), {"known": graph.rivals(facts)}
+    size, known = min(graph.facts_at_once(case.reals, 2**27), 256), {"known": graph.rivals(facts)}
     # Each call traces anew, so one call gets more facts than it will finish.
     facts = np.resize(facts, (size * 10**4, 3))
     callbacks = _ticking("on_test_batch_end", len(facts), size, tick, work=2)

@@ -15,7 +15,7 @@ from benchmarks.race import Check, complex_mrr
 
 DISTRIBUTION = "torch-geometric"
 # Candidates scored at once. Their temporaries then stay in the cache.
-_CHUNK = 2048
+_CHUNK = 4096
 
 
 def _model(case: Case, graph: Graph) -> kge.KGEModel:

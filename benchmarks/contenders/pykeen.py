@@ -62,12 +62,12 @@ def ranking(case: Case, graph: Graph, tick: Tick) -> None:
     class Ticking(RankBasedEvaluator):
         def process_scores_(self, hrt_batch: torch.Tensor, target: str, **kwargs: Any) -> None:
             super().process_scores_(hrt_batch=hrt_batch, target=target, **kwargs)
-            tick(len(hrt_batch))
+            if target == "tail":  # It follows the heads, which can be far slower.
+                tick(2 * len(hrt_batch))
 
     model, facts = _model(case, _facts(graph)), graph.test[: case.size]
     known = torch.from_numpy(graph.rivals(facts))
-    # Its ComplEx multiplies matrices, and the others broadcast.
-    size = min(graph.facts_at_once(1 if case.model == "ComplEx" else case.reals), len(facts))
+    size = min(graph.facts_at_once(case.reals, 2**23), len(facts))
     while True:
         Ticking(metrics=["mrr", "mr", "hits_at_k"], add_defaults=False).evaluate(
             model, torch.from_numpy(facts), size, use_tqdm=False, additional_filter_triples=known
