@@ -57,7 +57,8 @@ class Storing(Fitting):
         model.seed = own.get("seed", model.seed)
         model._build_all()
         for number, layer in enumerate(model._flatten_layers()):
-            layer.trainable = number not in own.get("frozen", ())
+            if layer.trainable == (number in own.get("frozen", ())):
+                layer.trainable = not layer.trainable
         return model
 
     def get_build_config(self) -> None:

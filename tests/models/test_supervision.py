@@ -94,7 +94,7 @@ def test_a_lower_mean_rank_is_better(model, tiny):
 def test_a_monitor_that_nothing_logs_is_refused(model, tiny):
     with pytest.raises(ValueError, match="Pass `validation_data=`"):
         model.fit(tiny.train, callbacks=[EarlyStopping("val_mrr")])
-    with pytest.raises(ValueError, match="'val_mmr', which nothing logs. Choose from val_mrr"):
+    with pytest.raises(ValueError, match=r"'val_mmr', which nothing logs\. Choose from val_mrr"):
         model.fit(tiny.train, callbacks=[EarlyStopping("val_mmr")], validation_data=tiny.valid)
 
 
