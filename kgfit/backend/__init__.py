@@ -59,6 +59,21 @@ def host_buffer(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def apply_gradients(
+    optimizer: keras.Optimizer, gradients: Sequence[Tensor], variables: Sequence[keras.Variable]
+) -> None:
+    """`optimizer.apply`, which on JAX fails under a loss scale: that assigns inside a `cond`."""
+    if NAME != "jax" or not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        optimizer.apply(gradients, variables)
+        return
+    if not optimizer.built:
+        optimizer.build(variables)
+    slots, values = ([v.value for v in group] for group in (optimizer.variables, variables))
+    values, slots = optimizer.stateless_apply(slots, gradients, values)
+    for variable, value in zip([*variables, *optimizer.variables], [*values, *slots], strict=True):
+        variable.assign(value)
+
+
 def gradient_step(
     loss_fn: Callable[[], Tensor],
     variables: Sequence[keras.Variable],
@@ -78,5 +93,5 @@ def gradient_step(
     if not math.isfinite(value):
         raise NonFiniteError(f"The loss is {value}, so no step was taken. Lower the learning rate.")
     with no_grad():
-        optimizer.apply(gradients, variables)
+        apply_gradients(optimizer, gradients, variables)
     return value

@@ -104,7 +104,14 @@ class Supervision(keras.callbacks.CallbackList):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs = {name: float(value) for name, value in logs.items()}
         absent = {name for r in self.rankers if not r.is_due(epoch) for name in r.names}
+        if due := [ranker for ranker in self.rankers if ranker.is_due(epoch)]:
+            self.on_test_begin()  # As around Keras's validation, which `SwapEMAWeights` relies on.
+            for ranker in due:
+                ranker.on_epoch_end(epoch, logs)
+            self.on_test_end({k.removeprefix("val_"): v for k, v in logs.items() if k != "loss"})
         for callback in self.callbacks:
+            if callback in due:
+                continue
             # Without its metric, `ModelCheckpoint` would save over the best model.
             waits = getattr(callback, "monitor", None) in absent
             if waits and getattr(callback, "save_best_only", True):

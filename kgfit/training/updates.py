@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import keras
 from keras import ops, optimizers
 
-from kgfit.backend import Tensor, sum_rows, take_rows, value_and_grad, write_rows
+from kgfit.backend import Tensor, apply_gradients, sum_rows, take_rows, value_and_grad, write_rows
 from kgfit.distribution import dealt, undivided
 from kgfit.forms import Lookup, Transform, look_up
 
@@ -38,7 +38,7 @@ class DenseUpdate:
         """Descend `objective` once and return its value. `touched` maps `id(table)` to rows."""
         scale = self.optimizer.scale_loss(1.0)
         value, gradients = value_and_grad(lambda: scale * objective(look_up), self.variables)
-        self.optimizer.apply(gradients, self.variables)
+        apply_gradients(self.optimizer, gradients, self.variables)
         return value / scale
 
 

@@ -84,6 +84,13 @@ def test_a_monitor_left_at_its_default_follows_validation_mrr(model, tiny):
     assert callbacks[0].best == 0.3
 
 
+def test_validation_sees_the_averaged_weights_that_keras_swaps_in(make, tiny):
+    model = make(keras.optimizers.SGD(0.1, use_ema=True, ema_momentum=0.9))
+    callbacks = [keras.callbacks.SwapEMAWeights()]
+    history = model.fit(tiny.train, None, None, 5, 0, callbacks, validation_data=tiny.valid)
+    assert history.history["val_mrr"][-1] == model.evaluate(tiny.valid, verbose=0)[0]
+
+
 def test_a_lower_mean_rank_is_better(model, tiny):
     stopping = EarlyStopping("val_mean_rank", patience=9)
     history = model.fit(tiny.train, None, None, 4, 0, [stopping], validation_data=tiny.valid)

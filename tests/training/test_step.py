@@ -1,0 +1,96 @@
+import keras
+import numpy as np
+import pytest
+
+import kgfit
+from kgfit import Recipe
+from kgfit.regularizers import N3, Lp, MeanSquare
+from kgfit.sampling import PerTriplet, Shared
+from tests import oracles
+
+pytestmark = pytest.mark.backend
+
+FACTS = np.array([[0, 0, 1], [1, 0, 2], [0, 1, 2], [0, 0, 3], [0, 1, 0]])
+WEIGHTS = np.array([1, 2, 0.5, 0, 1])
+
+
+def rows_penalty(weight, size):
+    def penalty(nodes, relations):
+        head, relation, tail = FACTS.T
+        sizes = size(nodes[head]) + size(relations[relation]) + size(nodes[tail])
+        return weight * np.average(sizes.sum(1), weights=WEIGHTS)
+
+    return penalty
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "regularizer", "penalty"),
+    [
+        ("complex", {}, N3(0.1), rows_penalty(0.1, lambda x: abs(oracles.as_complex(x)) ** 3)),
+        ("transe", {"normalize": False}, Lp(0.1, p=1), rows_penalty(0.1, abs)),
+        ("rotate", {"p_norm": 1}, MeanSquare(2), lambda n, r: 2 * ((n**2).mean() + (r**2).mean())),
+    ],
+    ids=["dot and N3", "manhattan and L1", "modulus and mean square"],
+)
+def test_a_step_descends_the_weighted_loss_and_penalty(name, options, regularizer, penalty):
+    model = oracles.randomized(kgfit.models.MODELS[name](4, 2, 2, **options))
+    model.compile(
+        keras.optimizers.SGD(1.0),
+        recipe=Recipe(negatives="all", regularizer=regularizer, reduction="mean"),
+    )
+    tables = [oracles.table(model.node_emb), oracles.table(model.rel_emb)]
+
+    def objective():
+        nodes, relations = tables
+        scores = oracles.FORMULAS[type(model).__name__](
+            model, nodes[:, None, None], relations[:, None], nodes
+        )
+        losses = oracles.softmax_losses(np.concatenate([scores, scores.T], axis=1), FACTS)
+        return np.average(losses, weights=np.tile(WEIGHTS, 2)) + penalty(*tables)
+
+    loss = model.train_on_batch(FACTS, sample_weight=WEIGHTS)
+    assert loss == pytest.approx(objective(), rel=1e-4)
+    for table, stepped in zip(tables, model.get_weights(), strict=True):
+        for index in np.ndindex(table.shape):
+            start, value = table[index], objective()
+            table[index] += 1e-6
+            slope, table[index] = (objective() - value) / 1e-6, start
+            assert stepped[index] == pytest.approx(start - slope, abs=1e-3)
+
+
+def test_a_softmax_over_an_uneven_sample_corrects_each_logit_for_its_draws():
+    model = oracles.randomized(kgfit.DistMult(4, 2, 2, seed=0))
+    model.compile(recipe=Recipe(negatives=Shared(20_000, by_degree=0.8)))
+    anchor, relation, answer = oracles.queries_of(FACTS, 2).T
+    odds = np.exp(oracles.all_scores(model)[anchor, relation])
+    own = odds[np.arange(10), answer]
+    draws = 20_000 * (0.2 / 4 + 0.8 * np.bincount(answer) / 10)
+    # Corrected, the draws of a wrong entity add up to its own odds, however often it comes.
+    expected = np.log1p((odds.sum(axis=1) - own) / (own / draws[answer])).mean()
+    assert model.fit(FACTS, epochs=1, verbose=0).history["loss"][0] == pytest.approx(
+        expected, abs=0.03
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "negatives"),
+    [
+        ("transe", {"p_norm": 2}, "all"),
+        ("transe", {"p_norm": 3}, PerTriplet(1)),
+        ("rotate", {"p_norm": 1}, 2),
+    ],
+)
+def test_a_self_loop_at_distance_zero_has_finite_gradients(name, options, negatives):
+    model = kgfit.models.MODELS[name](2, 1, 2, seed=0, **options)
+    nodes, relations = model.get_weights()
+    model.set_weights([nodes * [[1], [0]], relations * 0])
+    model.compile(negatives=negatives, regularizer="n3")
+    model.train_on_batch(np.array([[0, 0, 0], [1, 0, 1]]))
+    assert all(np.isfinite(weight).all() for weight in model.get_weights())
+
+
+def test_negatives_and_dropout_differ_from_step_to_step():
+    model = oracles.randomized(kgfit.DistMult(4, 2, 8, seed=0))
+    recipe = Recipe(loss="bce", negatives=PerTriplet(2), dropout=0.2)
+    model.compile(keras.optimizers.SGD(0.0), recipe=recipe)
+    assert len({model.train_on_batch(FACTS) for _ in range(5)}) == 5
