@@ -124,12 +124,15 @@ def tune(
 
 def _narrowed(assignments: list[str]) -> dict[str, Any]:
     """Each setting's value, its choices `a,b` as a list, or its range `a..b` as a tuple."""
+    from kgfit import checks
+    from kgfit.tuning.space import SETTINGS
+
     space: dict[str, Any] = {}
     for text in assignments:
         name, equals, values = text.partition("=")
         kind, parts = (tuple, values.split("..")) if ".." in values else (list, values.split(","))
         each = [settings.parsed([f"{name}{equals}{part}"], "--set").popitem() for part in parts]
-        space[each[0][0]] = kind(value for _, value in each)
+        space[checks.one_of("--set", each[0][0], SETTINGS)] = kind(value for _, value in each)
     return space
 
 

@@ -93,6 +93,7 @@ class BudgetSearch(keras_tuner.Tuner):
     def _train(self, trial: Trial, pace: Pace, *args: Any, **kwargs: Any) -> dict[str, float]:
         gc.collect()  # A model is part of reference cycles, so the last one's tables live on.
         hp, epochs = trial.hyperparameters, trial.hyperparameters[EPOCHS]
+        self.progress.advance(_title(trial), 0, epochs, {})
         model = self.hypermodel.build(hp)
         shown = keras.callbacks.LambdaCallback(
             on_epoch_end=lambda epoch, logs: self.progress.advance(
@@ -133,7 +134,10 @@ class BudgetSearch(keras_tuner.Tuner):
         plan = self.hypermodel.plan(trial.hyperparameters)
         epochs = values[EPOCHS]
         changed, settings = values[MOVE].partition(" ")[0], {"model": plan.model, **plan.recipe}
-        parts = [f"{plan.options['hidden_channels']} channels", f"{epochs} epoch{'s' * (epochs > 1)}"]
+        parts = [
+            f"{plan.options['hidden_channels']} channels",
+            f"{epochs} epoch{'s' * (epochs > 1)}",
+        ]
         if values[PARENT] >= 0:
             change = f" with {changed}={settings[changed]}" if changed in settings else ""
             parts.insert(0, f"from {values[PARENT] + 1}{change}")

@@ -30,6 +30,7 @@ def around(recipe: Recipe, channels: int, num_nodes: int, is_distance: bool) -> 
         "relation_prediction": [0.0, 0.25, 1.0, 4.0, recipe.relation_prediction],
         "regularizer": _regularizers(recipe),
         "learning_rate": _multiples(recipe.learning_rate),
+        "decay": [0.0, 0.5, recipe.decay],
         "dropout": [0.0, 0.1, 0.3, 0.5, recipe.dropout],
         "negatives": _negatives(recipe.negatives, num_nodes),
         "margin": _multiples(recipe.margin),

@@ -18,9 +18,9 @@ class Move(NamedTuple):
 
 
 def moves_from(space: keras_tuner.HyperParameters, values: dict[str, Any]) -> Iterator[Move]:
-    """Every change of one setting: shorter steps first, and the loss, which seldom gains, last."""
+    """Every change of one setting: in the order of the space, and shorter steps first."""
     active = [hp for hp in space.space if hp.name in values and setting_of(hp.name) != "epochs"]
-    for hp in sorted(active, key=lambda hp: hp.name == "loss"):
+    for hp in active:
         setting, now, ladder = setting_of(hp.name), values[hp.name], ladder_of(hp)
         if isinstance(now, str):
             steps = [(value, value) for value in ladder if value != now]

@@ -8,16 +8,21 @@ import keras_tuner
 
 from kgfit.tuning.moves import completed, ladder_of, moves_from, opposite, setting_of
 
-# The share of the time after the first trial that goes to short runs, and how many should fit.
-_CLIMBING, _SHORT_RUNS = 0.5, 30
+# The share of the time after the first trial that goes to the climb, and how many runs should fit.
+# They are shortened only as far as that needs, since a short run undervalues regularization.
+_CLIMBING, _SHORT_RUNS = 0.5, 15
 # A short run has at least this share of the default's epochs: fewer say little about a long run.
 _SHORTEST = 0.2
+# The share of the first trial's time that a shorter run must save.
+_LEAST_SAVED = 0.4
 # A trial is planned to take at most this share of the time left, as its cost is an estimate.
 _MARGIN = 0.85
 # The share of the time left for a larger run that leaves room for a still larger one.
 _FIRST_GROWTH = 0.3
 # The share of the climb that one short run may take, or else twice the time of the run before it.
-_SLOWEST = 0.15
+_SLOWEST = 0.25
+# Another loss seldom wins, so it waits until the other moves have lost this much MRR.
+_PROMISE_OF_A_LOSS = -0.01
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,7 +92,8 @@ class Strategy(NamedTuple):
         epochs = first.epochs_within(climbing / _SHORT_RUNS, first.width)
         epochs = max(epochs, round(_SHORTEST * self.epochs), 1)
         # Where little would be saved, the first trial serves as the start.
-        epochs = first.epochs if epochs > 0.7 * first.epochs else epochs
+        if (first.epochs - epochs) * first.epoch_seconds < _LEAST_SAVED * first.seconds:
+            epochs = first.epochs
         epochs = next((run.epochs for run in self.runs if run.move == "shorten"), epochs)
         if epochs != first.epochs and not any(run.is_short for run in self.runs):
             return Run(first.values, epochs, "shorten", 0, is_short=True)
@@ -100,8 +106,8 @@ class Strategy(NamedTuple):
         if grown := self._grown(self._best_short(), left):
             return grown
         base = self._best(range(len(self.runs)))
-        runs = [self._grown(base, left), *self._changes(base, self.runs[base].epochs, left)]
-        return max(filter(None, runs), key=self._promise, default=None)
+        runs = self._changes(base, self.runs[base].epochs, left)
+        return self._grown(base, left) or max(runs, key=self._promise, default=None)
 
     def _changes(self, base: int, epochs: int, left: float) -> Iterator[Run]:
         """The new runs, one setting away from `base`, for which there is time."""
@@ -132,13 +138,13 @@ class Strategy(NamedTuple):
         return None
 
     def _promise(self, candidate: Run) -> float:
-        """What this move gained when it was last made. For an untried one, zero."""
+        """What this move gained when it was last made, or what undoing it would lose."""
         for run in reversed(self.runs):
             if run.score is not None and candidate.move in (run.move, opposite(run.move)):
                 gain = run.score - (self.runs[run.parent].score or 0.0)
                 if candidate.move == run.move or gain > 0:
                     return gain if candidate.move == run.move else -gain
-        return 0.0
+        return _PROMISE_OF_A_LOSS if candidate.move.startswith("loss ") else 0.0
 
     def _is_new(self, candidate: Run) -> bool:
         """A run that had to drop epochs is known by its move."""
