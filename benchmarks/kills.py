@@ -2,12 +2,14 @@
 
     python -m benchmarks.kills --kills 20
 
-Each start may work until it begins a checkpoint, and then for a random time, so the kills spread
-over the whole run. A quarter of them come at once, while that checkpoint is being written.
+Most of a short run's time goes into starting up, so the moments are drawn from its epochs. Once a
+checkpoint has passed the drawn epoch, half of the kills come within a random twentieth of a second,
+and the others as soon as the next file is being written.
 """
 
 import argparse
 import contextlib
+import glob
 import json
 import os
 import random
@@ -31,20 +33,27 @@ def compare(command: Sequence[str], folder: Path, kills: int, seed: int = 0) -> 
     import kgfit
 
     calm, killed = (folder / name / "model.keras" for name in ("calm", "killed"))
+    total = 0
     with _start(command, calm) as process:
-        _wait_for_checkpoint(process, calm)
-        start = time.monotonic()
-    working = time.monotonic() - start
+        while _runs(process):
+            total = max(total, _epochs_kept(calm))
 
     chance, landed, mid_write = random.Random(seed), 0, 0
-    for _ in range(kills):
+    # The very end is left out, where the run could finish before the signal arrives.
+    for epoch in sorted(chance.sample(range(1, int(0.9 * total)), kills)):
         with _start(command, killed) as process:
-            _wait_for_checkpoint(process, killed)
-            time.sleep(max(chance.uniform(-1, 3), 0) * working / (2 * kills))
+            epoch = max(epoch, _epochs_kept(killed) + 1)
+            while _runs(process) and _epochs_kept(killed) < epoch:
+                pass
+            if chance.random() < 0.5:
+                time.sleep(chance.uniform(0, 0.05))
+            else:
+                while _runs(process, pause=0.0005) and not _is_writing(killed):
+                    pass
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
         landed += process.returncode == -signal.SIGKILL
-        mid_write += any(killed.parent.rglob(".partial-*"))
+        mid_write += _is_writing(killed)
     _start(command, killed).wait()
 
     first, second = kgfit.load(calm), kgfit.load(killed)
@@ -67,15 +76,23 @@ def _start(command: Sequence[str], out: Path) -> subprocess.Popen:
         return subprocess.Popen(arguments, stdout=log, stderr=log, start_new_session=True)
 
 
-def _wait_for_checkpoint(process: subprocess.Popen, out: Path) -> None:
-    def changes() -> list[int]:
-        with contextlib.suppress(FileNotFoundError):
-            return [path.stat().st_mtime_ns for path in out.parent.glob("*.checkpoint-*")]
-        return []
+def _runs(process: subprocess.Popen, pause: float = 0.02) -> bool:
+    time.sleep(pause)
+    return process.poll() is None
 
-    before = changes()
-    while process.poll() is None and changes() == before:
-        time.sleep(0.002)
+
+def _is_writing(out: Path) -> bool:
+    return bool(glob.glob(f"{glob.escape(str(out.parent))}/*/.partial-*"))
+
+
+def _epochs_kept(out: Path) -> int:
+    """The epochs in the checkpoints of all stages."""
+    epochs = 0
+    with contextlib.suppress(FileNotFoundError):
+        for path in out.parent.glob("*.checkpoint-*/[a-z]*.npz"):
+            with np.load(path) as file:
+                epochs += len(json.loads(str(file["notes"])))
+    return epochs
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """`kgfit evaluate`, and the table of metrics that `train` and `demo` print too."""
 
 import sys
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -73,7 +74,7 @@ def print_assessment(assessment: dict[str, Any], per_relation: bool = False) -> 
                 row["mrr"],
                 "–".join(f"{end:.3f}" for end in row["intervals"]["mrr"] or []),
                 *(row[name] for name in _HITS),
-                round(row["mean_rank"]),
+                round(Decimal(row["mean_rank"]), 1),
                 row["count"],
             ]
             for row in (assessment["model"], *assessment["baselines"])

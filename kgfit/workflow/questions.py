@@ -61,7 +61,7 @@ def precision_in_words(precision: dict[str, Any] | None) -> str:
     if not precision:
         return "There are no held-out facts on which to measure this search."
     return (
-        f"Precision {precision['precision']:.0%}: when the search may also find the "
-        f"{precision['held_out']:,} held-out facts, they are {precision['found']:,} of its best "
-        f"{precision['k']:,}. The list itself leaves them out, and may be less precise."
+        f"Precision {precision['precision']:.0%} on held-out facts: when the search may find those "
+        f"{precision['held_out']:,} too, they are {precision['found']:,} of its best "
+        f"{precision['k']:,}. This list has only what remains, so expect less of it."
     )
