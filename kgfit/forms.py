@@ -38,9 +38,10 @@ class VectorForm:
         formula = next(c for c in type(model).__mro__ if {"query", "call", "link"} & {*vars(c)})
         self._has_link = "link" in vars(formula) and not self._moves_candidates
         self.is_product = self.similarity.is_product and not self._moves_candidates
-        broadcasts = self._moves_candidates or self.similarity.broadcasts
-        #: The floats of memory that one score of a `matrix` takes.
-        self.cost = model.node_emb.output_dim if broadcasts else 1
+        self.broadcasts = self._moves_candidates or self.similarity.broadcasts
+        #: The floats of memory that one score of a `matrix` takes. A sum of gaps passes over its
+        #: scores many times, so its blocks are kept small enough for the cache.
+        self.cost = model.node_emb.output_dim if self.broadcasts else 1 if self.is_product else 8
         self.offset = model.score_offset
 
     def entities(self, table: Tensor, ids: Tensor, lookup: Lookup = look_up) -> Tensor:
@@ -99,7 +100,8 @@ class CallForm(VectorForm):
     def __init__(self, model: Any, training: bool) -> None:
         super().__init__(model)
         self.training = training
-        self.is_product, self.cost, self.offset = False, 2 * model.node_emb.output_dim, 0.0
+        self.is_product, self.broadcasts = False, True
+        self.cost, self.offset = 2 * model.node_emb.output_dim, 0.0
 
     def entities(self, table: Tensor, ids: Tensor, lookup: Lookup = look_up) -> Tensor:
         return ids

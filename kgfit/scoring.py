@@ -62,7 +62,8 @@ class Euclidean(Similarity):
         return -norm(query - candidate, 2)
 
     def matrix(self, queries: Tensor, candidates: Tensor) -> Tensor:
-        left, right = (settled(dot(vectors, vectors)) for vectors in (queries, candidates))
+        columns = ops.transpose(candidates)  # The layout in which ranking keeps them.
+        left, right = settled(dot(queries, queries)), settled(ops.sum(columns * columns, axis=0))
         return -root(left[:, None] + right[None] + settled(dot.matrix(-2 * queries, candidates)))
 
 

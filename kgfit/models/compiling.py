@@ -30,7 +30,7 @@ class Compiling(Evaluating):
         """The best settings measured for this kind of model under `loss`."""
         form = form_of(self)
         recipe = Recipe(loss=loss, margin=self.margin, negatives=512 if form.is_product else 64)
-        if isinstance(form, CallForm) or form.cost > 1:
+        if form.broadcasts:
             recipe = recipe.replace(negatives=32, batch_size=256)
         elif self.num_nodes <= (_FEW_ENTITIES if form.is_product else recipe.negatives):
             recipe = recipe.replace(negatives="all")

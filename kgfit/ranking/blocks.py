@@ -12,9 +12,9 @@ from kgfit import backend
 from kgfit.knowledge import FactIndex
 from kgfit.ranking.scorers import Scorer, padded_size
 
-# Floats a block. Much larger temporaries are paged in afresh on every call, at twice the time.
-BUDGET = 2**21
-# Up to here the candidates are one chunk. More are cut into squares, whose product is fastest.
+# Floats a block. Temporaries of 32 MB are paged in afresh on every call, at twice the time.
+BUDGET = 7_500_000
+# The candidates are one chunk up to here, or while a block can be 256 high. Else blocks are square.
 _CHUNK_FLOATS = 2**23
 MOST_COLUMNS = 4096
 # Blocks of queries whose vectors are kept while the chunks pass.
@@ -89,13 +89,13 @@ class Blocks:
         self._keys, self._numbers = np.unique(keys[self._order], return_inverse=True)
 
         scores, total = max(BUDGET // scorer.cost, 1), len(candidates)
-        is_one_chunk = total <= min(MOST_COLUMNS, scores)
-        most_rows = max(scores // total if is_one_chunk else math.isqrt(scores // 2), 1)
+        is_one_chunk = total <= max(min(MOST_COLUMNS, scores), scores // 256)
+        most_rows = max(scores // total if is_one_chunk else math.isqrt(scores), 1)
         self.height = padded_size(len(self._keys), min(1 << most_rows.bit_length() - 1, 2048))
         #: The most queries in a block.
         repeats = len(keys) / max(len(self._keys), self.height)
         self.capacity = self.height * next(n for n in (4, 5, 8) if n >= min(4 * repeats, 8)) // 4
-        count = 1 if is_one_chunk else max(total // max(scores // 2 // self.height, 1), 1)
+        count = 1 if is_one_chunk else -(-total // max(3 * scores // 4 // self.height, 1))
         # For a few queries, the candidates' vectors are far larger than their scores.
         widest = max(_CHUNK_FLOATS // scorer.channels, 2 * self.height, MOST_COLUMNS)
         count = max(count, -(-total // widest))
