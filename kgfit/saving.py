@@ -2,14 +2,19 @@
 
 import contextlib
 import dataclasses
+import hashlib
 import json
 import os
 import secrets
-import zipfile
 import tempfile
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+import h5py
+
+from kgfit.data.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 
@@ -61,6 +66,28 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     if not config or "assets/record.json" not in names:
         raise ValueError("it is not a kgfit model.")
     return config
+
+
+def fingerprint(*vocabularies: Vocabulary) -> str:
+    """A digest of labels spread over the vocabularies; empty where there are only ids."""
+    if vocabularies[0].is_numbered:
+        return ""
+    labels = [part.take(range(0, len(part), len(part) // 10_000 + 1)) for part in vocabularies]
+    return hashlib.sha256(json.dumps(labels).encode()).hexdigest()[:16]
+
+
+def stamp(path: Path, labels: str) -> None:
+    """Adds a `fingerprint` to a file of weights, which holds no labels."""
+    with h5py.File(path, "r+") as file:
+        file.attrs["labels"] = labels
+
+
+def stamp_of(path: str | os.PathLike[str]) -> str:
+    """The `fingerprint` in a model's file or a file of weights, if it has one."""
+    if Path(path).suffix == ".keras":
+        return read_config(path)["config"]["kgfit"].get("labels", "")
+    with h5py.File(path, "r") as file:
+        return file.attrs.get("labels", "")
 
 
 @contextlib.contextmanager

@@ -112,6 +112,8 @@ def facts_of(data: Any) -> Any:
         return data.triplets
     if isinstance(data, KnowledgeGraph):
         raise ValueError("Pass one of the graph's splits, such as `graph.train` or `graph.test`.")
+    if isinstance(data, keras.utils.PyDataset):
+        raise ValueError(f"Pass facts or a `kgfit.TripletDataset`, not a {type(data).__name__}.")
     if isinstance(data, dict) and "triplets" in data:
         raise ValueError("Pass the dataset itself, or facts such as `graph.train[:256]`.")
     if isinstance(data, tuple) and [len(getattr(part, "shape", ())) for part in data] == [1] * 3:

@@ -13,6 +13,7 @@ from kgfit import backend, checks
 from kgfit.backend import Tensor
 from kgfit.data.loader import KGTripletLoader, stack_ids
 from kgfit.knowledge import Knowledge
+from kgfit.models.arguments import construct
 from kgfit.models.storing import Storing
 from kgfit.randomness import Stream
 from kgfit.ranking.ranks import SIDES, Ranking
@@ -33,18 +34,18 @@ class Classic(Storing):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        construct = cls.__init__
+        init = cls.__init__
 
         # A loop lists the variables before its first call, so the constructor makes them all.
-        @functools.wraps(construct)
-        def construct_and_build(self: Classic, *args: Any, **kwargs: Any) -> None:
-            construct(self, *args, **kwargs)
-            if type(self).__init__ is construct_and_build and not self.overrides("encode"):
+        @functools.wraps(init)
+        def init_and_build(self: Classic, *args: Any, **kwargs: Any) -> None:
+            init(self, *args, **kwargs)
+            if type(self).__init__ is init_and_build and not self.overrides("encode"):
                 self._build_all()
 
         if {"__init__", "build"} & {*vars(cls)}:
-            vars(construct_and_build)["__signature__"] = inspect.signature(construct)  # For Keras.
-            cls.__init__ = construct_and_build  # type: ignore[method-assign, assignment]
+            vars(init_and_build)["__signature__"] = inspect.signature(init)  # For Keras.
+            cls.__init__ = init_and_build  # type: ignore[method-assign, assignment]
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Keras sets `self.loss = None`, which would hide the method.
@@ -128,7 +129,7 @@ class Classic(Storing):
             )
         token = _resetting.set(True)
         try:
-            fresh = self._constructed(arguments)
+            fresh = construct(type(self), arguments)
         finally:
             _resetting.reset(token)
         if self.built and all(layer.built for layer in self.layers):

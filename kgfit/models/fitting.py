@@ -1,29 +1,22 @@
 """`fit`: Keras's loop, around kgfit's step."""
 
-import math
 from typing import Any
 
 import keras
 import numpy as np
 
-from kgfit import backend, checks, distribution
-from kgfit.backend import Tensor
+from kgfit import checks, distribution
 from kgfit.callbacks import RankingMetrics
 from kgfit.data.dataset import TripletDataset, facts_of
 from kgfit.data.graph import Triplets
 from kgfit.data.loader import KGTripletLoader
 from kgfit.knowledge import Knowledge
-from kgfit.models.compiling import Compiling
 from kgfit.models.evaluating import refuse_targets
+from kgfit.models.stepping import Stepping
 from kgfit.models.supervision import Supervision, check_loss, listed, steps_taken
-from kgfit.training.footprint import require_step
-from kgfit.training.step import Step
-
-# Steps to a call into the backend: enough to hide its cost, few enough for Ctrl-C to be quick.
-_MOST_STEPS = 32
 
 
-class Fitting(Compiling):
+class Fitting(Stepping):
     """The part of `KGEModel` that trains it."""
 
     def fit(
@@ -173,44 +166,6 @@ class Fitting(Compiling):
             raise
         finally:
             self._initial_epoch = None  # `BackupAndRestore` leaves it set for the next `fit`.
-
-    def _prepare_step(self, dataset: TripletDataset, stepwise: bool, run: range | None) -> None:
-        """Makes the step, unless the last one, already compiled, still fits."""
-        steps = self._execution["steps_per_execution"]
-        if steps == "auto":
-            is_compiled = backend.NAME != "torch" and not self.run_eagerly
-            most = _MOST_STEPS if is_compiled and not (stepwise or self.overrides("encode")) else 1
-            steps = math.ceil(len(dataset) / math.ceil(len(dataset) / most))
-        size = dataset.batch_size
-        if not (
-            self._has_step("fit", steps) and (self._step.batch_size, self._step.run) == (size, run)
-        ):
-            self._make_step("fit", steps, size, self.knowledge.degrees, run)
-
-    def _has_step(self, caller: str, steps: int) -> bool:
-        return self._step is not None and self._step.shape == self._step_shape(caller, steps)
-
-    def _step_shape(self, caller: str, steps: int) -> tuple:
-        return caller, steps, [id(variable) for variable in self.trainable_variables]
-
-    def _make_step(
-        self,
-        caller: str,
-        steps: int,
-        batch_size: int,
-        degrees: np.ndarray,
-        run: range | None = None,
-    ) -> None:
-        require_step(self, batch_size)
-        self._step = Step(self, self.recipe, batch_size, degrees, run)
-        self._step.shape = self._step_shape(caller, steps)
-        self.steps_per_execution, self.train_function = steps, None
-
-    def _train_on(self, data: Any) -> dict[str, Tensor]:
-        batch = keras.utils.unpack_x_y_sample_weight(data)[0]
-        loss, weight = self._step(batch)
-        self._loss_tracker.update_state(loss, sample_weight=weight)
-        return {"loss": self._loss_tracker.result()}
 
 
 def _held_out(

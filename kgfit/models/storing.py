@@ -1,7 +1,5 @@
 """Saving and loading a model."""
 
-import inspect
-import itertools
 import json
 import os
 from pathlib import Path
@@ -13,6 +11,7 @@ from keras.saving import deserialize_keras_object, serialize_keras_object
 
 from kgfit import backend, saving, streaming
 from kgfit.knowledge import Knowledge
+from kgfit.models.arguments import Arguments, construct
 from kgfit.models.fitting import Fitting
 
 
@@ -29,31 +28,25 @@ class Storing(Fitting):
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         model: Any = super().__new__(cls)
         # Kept from Keras's tracking, which would copy the containers.
-        vars(model)["_arguments"] = _Arguments(cls, args, kwargs)
+        vars(model)["_arguments"] = Arguments(cls, args, kwargs)
         return model
 
-    @classmethod
-    def _constructed(cls, named: dict[str, Any]) -> Self:
-        """`cls(**named)`, also where the constructor takes `*args` and no keywords."""
-        named, leading = dict(named), []
-        if all(p.kind is not p.VAR_KEYWORD for p in _parameters(cls)):
-            leading = list(itertools.takewhile(named.__contains__, _positional_names(cls)))
-        args = [named.pop(name) for name in leading]
-        return cls(*args, **named)
-
     def get_config(self) -> dict[str, Any]:
-        frozen = [n for n, layer in enumerate(self._flatten_layers()) if not layer.trainable]
-        return {
-            **{name: serialize_keras_object(v) for name, v in self._arguments.named.items()},
-            "kgfit": {"format_version": saving.FORMAT_VERSION, "seed": self.seed, "frozen": frozen},
+        own = {
+            "format_version": saving.FORMAT_VERSION,
+            "seed": self.seed,
+            "labels": self._fingerprint(),
+            "frozen": [n for n, layer in enumerate(self._flatten_layers()) if not layer.trainable],
         }
+        named = self._arguments.named
+        return {**{name: serialize_keras_object(named[name]) for name in named}, "kgfit": own}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         config = dict(config)
         own = config.pop("kgfit", {})
         saving.check_version(own.get("format_version", saving.FORMAT_VERSION))
-        model = cls._constructed({name: deserialize_keras_object(v) for name, v in config.items()})
+        model = construct(cls, {name: deserialize_keras_object(v) for name, v in config.items()})
         model.seed = own.get("seed", model.seed)
         model._build_all()
         for number, layer in enumerate(model._flatten_layers()):
@@ -86,7 +79,24 @@ class Storing(Fitting):
 
     def save_weights(self, filepath: str | os.PathLike[str], overwrite: bool = True) -> None:
         """Writes the weights and the optimizer's state, all or nothing."""
-        streaming.write(self, super().save_weights, filepath, overwrite)
+        save = super().save_weights
+
+        def stamped(path: Path) -> None:
+            save(path)
+            saving.stamp(path, self._fingerprint())
+
+        streaming.write(self, stamped, filepath, overwrite)
+
+    def load_weights(self, filepath: str | os.PathLike[str], **options: Any) -> None:
+        if len({saving.stamp_of(filepath), self._fingerprint()} - {""}) > 1:
+            raise ValueError(
+                f"The weights in {filepath} belong to other labels, or to these in another order. "
+                "`kgfit.load` opens a `.keras` file with its own labels."
+            )
+        super().load_weights(filepath, **options)
+
+    def _fingerprint(self) -> str:
+        return saving.fingerprint(self.graph.entities, self.graph.relations)
 
     def load_own_variables(self, store: Any) -> None:
         super().load_own_variables(store)
@@ -126,30 +136,6 @@ class Storing(Fitting):
     def _random_states(self) -> list[keras.Variable]:
         """The states of the `SeedGenerator`s, which Keras leaves out of its files."""
         return [variable for variable in self.variables if variable.name == "seed_generator_state"]
-
-
-class _Arguments:
-    """A constructor's arguments, all by name."""
-
-    def __init__(self, cls: Any, args: tuple, kwargs: dict[str, Any]) -> None:
-        self.named = dict(zip(_positional_names(cls), args, strict=False)) | kwargs
-
-
-def _parameters(cls: Any) -> list[inspect.Parameter]:
-    return list(inspect.signature(cls.__init__).parameters.values())[1:]
-
-
-def _positional_names(cls: Any) -> list[str]:
-    """The names of a constructor's arguments, in order; `*args` takes those of its parents'."""
-    names: list[str] = []
-    for owner in cls.__mro__:
-        if "__init__" in vars(owner):
-            parameters = _parameters(owner)
-            own = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
-            names += [name for name in own if name not in names]
-            if all(p.kind is not p.VAR_POSITIONAL for p in parameters):
-                break
-    return names
 
 
 def load(path: str | os.PathLike[str], compile: bool = True, custom_objects: Any = None) -> Any:

@@ -12,6 +12,7 @@ from kgfit import backend, checks, saving
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.forms import VectorForm
 from kgfit.knowledge import Knowledge
+from kgfit.models.arguments import construct
 from kgfit.models.asking import RULES, Asking, is_single_value
 from kgfit.models.calibrating import CALIBRATION
 from kgfit.models.evaluating import ids_in
@@ -116,7 +117,7 @@ class Vectors(Asking):
     def _rebuilt(self, **changes: Any) -> Any:
         """A new model from this one's constructor arguments, with fresh weights."""
         self._build_all()
-        model = self._constructed(self._arguments.named | changes)
+        model = construct(type(self), self._arguments.named | changes)
         model.seed = self.seed
         model._build_all()
         return model

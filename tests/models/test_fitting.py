@@ -130,6 +130,7 @@ class Augmented(kgfit.TripletDataset):
         ({"x": [("p0", "wiht", "p4")]}, "Did you mean 'with'"),
         ({"x": []}, "no facts"),
         ({"x": None}, "got None"),
+        ({"x": keras.utils.PyDataset()}, "not a PyDataset"),
         ({"x": Augmented(np.array([[0, 0, 1]]))}, "Augmented overrides `__getitem__`"),
         ({"x": kgfit.TripletDataset(np.array([[0, 0, 1]]), 4), "batch_size": 8}, "one place"),
         ({"y": np.ones(88)}, "need no `y`"),

@@ -60,7 +60,7 @@ def test_one_file_holds_weights_labels_splits_history_and_recipe(name, trained, 
     assert list(path.parent.iterdir()) == [path]
 
 
-def test_files_that_an_earlier_version_wrote_on_jax_give_their_scores_and_train_on(name):
+def test_files_that_an_earlier_version_wrote_on_jax_give_their_scores(name):
     expected = json.loads((SAVED / "scores.json").read_text("utf-8"))
     model = kgfit.load(SAVED / f"{name}.keras")
     np.testing.assert_allclose(model.predict(expected["facts"]), expected[name], 1e-4, 1e-5)
@@ -117,6 +117,17 @@ def test_the_optimizer_can_be_left_out(trained, whole, path):
     assert path.stat().st_size < whole.stat().st_size
     assert trained("distmult").compiled and not kgfit.load(path).compiled
     oracles.assert_same_weights(kgfit.load(path), kgfit.load(whole, compile=False))
+
+
+@pytest.mark.parametrize("name", ["model.keras", "model.weights.h5"])
+def test_weights_load_only_under_the_same_labels(trained, model, tiny, tmp_path, name):
+    source = trained("distmult")
+    (source.save_weights if name.endswith("h5") else source.save)(tmp_path / name)
+    model.load_weights(tmp_path / name)
+    oracles.assert_same_weights(model, source)
+    reordered = kgfit.KnowledgeGraph.from_triplets(tiny.train.labels()[::-1])
+    with pytest.raises(ValueError, match="another order"):
+        kgfit.DistMult.from_graph(reordered, 8).load_weights(tmp_path / name)
 
 
 def test_a_deep_copy_keeps_the_labels(trained, tiny):
