@@ -37,6 +37,8 @@ def compare(command: Sequence[str], folder: Path, kills: int, seed: int = 0) -> 
     with _start(command, calm) as process:
         while _runs(process):
             total = max(total, _epochs_kept(calm))
+    if process.returncode:
+        raise RuntimeError(calm.with_suffix(".log").read_text())
 
     chance, landed, mid_write = random.Random(seed), 0, 0
     # The very end is left out, where the run could finish before the signal arrives.

@@ -70,6 +70,8 @@ def predict(
     from kgfit.workflow import questions
 
     loaded = _load(model)
+    if query and len(query) == 3 and query[1] not in loaded.graph.relations:
+        _refuse_unquoted(loaded, query)
     if whole:
         output.write(questions.scored(loaded, loaded.graph.encode(whole, **reading.options())))
     else:
@@ -114,6 +116,16 @@ def _load(path: Path) -> "KGEModel":
     import kgfit
 
     return kgfit.load(path, compile=False)
+
+
+def _refuse_unquoted(model: "KGEModel", words: list[str]) -> None:
+    graph = model.graph
+    for known, name in (
+        (graph.entities, " ".join(words[:2])),
+        (graph.relations, " ".join(words[1:])),
+    ):
+        if name in known:
+            raise ValueError(f"Put quotes around a name that has spaces: {name!r}.")
 
 
 def _one_choice(*choices: Any) -> Any:

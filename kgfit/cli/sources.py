@@ -94,10 +94,11 @@ class Source(Reading):
     def split(self, graph: "KnowledgeGraph") -> "KnowledgeGraph":
         """Keeps the splits that the data came with, unless an option asks for others."""
         has_method = self.hold_out or self.split_by or self.split_seed is not None
-        draws_both = has_method or not len(graph.valid) + len(graph.test)
+        is_whole = not len(graph.valid) + len(graph.test)
+        draws_both = has_method or is_whole
         valid = _size(self.valid, draws_both or not len(graph.valid))
         test = _size(self.test, draws_both)
-        if valid is None and test is None:
+        if (valid, test) == (None, None) or (is_whole and valid == test == 0):
             return graph
         try:
             return graph.split(

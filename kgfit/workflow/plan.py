@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-import kgfit
 from kgfit import checks
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.models import MODELS, KGEModel
@@ -49,7 +48,9 @@ class Plan:
         """A fresh, compiled model, with these further `changes` to its recipe."""
         settings = {**self.recipe, **changes}
         if self.preset:
-            model = kgfit.presets.get(self.preset, self.model, graph).build(graph, seed=self.seed)
+            from kgfit import presets
+
+            model = presets.get(self.preset, self.model, graph).build(graph, seed=self.seed)
             if settings:
                 model.compile(recipe=model.recipe.replace(**settings))
             return model

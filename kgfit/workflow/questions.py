@@ -59,7 +59,7 @@ def scored(model: KGEModel, facts: Triplets) -> pa.Table:
 def precision_in_words(precision: dict[str, Any] | None) -> str:
     """What `Discoveries.precision` says."""
     if not precision:
-        return "There are no held-out facts on which to measure this search."
+        return "The precision is unknown, as no fact of these relations was kept from training."
     return (
         f"Precision {precision['precision']:.0%} on held-out facts: when the search may find those "
         f"{precision['held_out']:,} too, they are {precision['found']:,} of its best "

@@ -22,6 +22,7 @@ KEPT_EPOCH = "kept_epoch"
 _TRIAL_WEIGHTS, _TRIAL_EPOCHS = (0.01, 0.05, 0.1), 5
 # The trial runs up to this many facts × channels, where it takes some seconds.
 _MOST_TRIAL_WORK = 5_000_000
+_DIVERGED = "Training diverged to NaN or infinity. Set a lower `learning_rate`."
 
 
 class Interrupted(KeyboardInterrupt):
@@ -48,14 +49,12 @@ def train(
         check_writable(out, [".keras"])
     model = plan.build(graph)
     checkpoints = None if out is None else Checkpoints(Path(out), graph, (plan, model.recipe))
-    chosen = _choose_regularizer(model, plan, checkpoints, progress)
-    if chosen:
-        model.compile(recipe=model.recipe.replace(**chosen))
-
     patience = plan.patience_for(model.recipe, len(graph.train))
     epochs = Epochs(model, "training", patience, checkpoints, progress)
     assessment = None
     try:
+        if chosen := _choose_regularizer(model, plan, checkpoints, progress):
+            model.compile(recipe=model.recipe.replace(**chosen))
         _fit(epochs, graph)
         if len(graph.valid) + len(graph.test):
             progress.advance("ranking", 0, 0, {})
@@ -64,23 +63,16 @@ def train(
             model.calibrate(graph.valid, graph.valid_false if len(graph.valid_false) else None)
         if plan.refit:
             fresh = plan.build(graph, **chosen, epochs=model.record.notes[KEPT_EPOCH])
-            everything = joined(graph, [graph.train, graph.valid, graph.test])
-            Epochs(fresh, "refit", 0, checkpoints, progress).run(everything, validate=False)
-            earlier = {"assessment": assessment, "history": model.record.history}
-            fresh.record.notes[BEFORE_REFIT] = earlier | model.record.notes
+            _refit(Epochs(fresh, "refit", 0, checkpoints, progress), model, assessment)
             model, assessment = fresh, assess(fresh)
+    except NonFiniteError:
+        if checkpoints:
+            checkpoints.remove()  # Resuming would only diverge again.
+        raise NonFiniteError(_DIVERGED) from None
     except KeyboardInterrupt:
         if out is None or not epochs.history:
             raise
-        if KEPT_EPOCH not in model.record.notes:
-            _keep_best(epochs)
-        # An unfinished model must not replace a finished one.
-        path = Path(out).with_suffix(".interrupted.keras") if Path(out).exists() else out
-        model.save(path)
-        raise Interrupted(
-            f"Interrupted. Saved the best model so far, of epoch {model.record.notes[KEPT_EPOCH]}, "
-            f"to {path}. Run the same command to resume."
-        ) from None
+        raise Interrupted(_save_unfinished(epochs, Path(out))) from None
     if out is not None and checkpoints:
         model.save(out)
         checkpoints.remove()
@@ -95,7 +87,7 @@ def _fit(epochs: Epochs, graph: KnowledgeGraph) -> None:
     except NonFiniteError:
         if not (validate and epochs.history):
             raise
-        warnings.warn("Training diverged. A lower `learning_rate` may do better.", stacklevel=3)
+        warnings.warn(_DIVERGED, stacklevel=3)
         keep_best = True
     done = len(epochs.history)
     if validate and keep_best:
@@ -106,6 +98,27 @@ def _fit(epochs: Epochs, graph: KnowledgeGraph) -> None:
         )
     else:
         epochs.model.record.notes[KEPT_EPOCH] = done
+
+
+def _refit(epochs: Epochs, assessed: KGEModel, assessment: dict[str, Any] | None) -> None:
+    """Trains on all the facts, and notes what was measured on the `assessed` model."""
+    graph = assessed.graph
+    epochs.run(joined(graph, [graph.train, graph.valid, graph.test]), validate=False)
+    earlier = {"assessment": assessment, "history": assessed.record.history}
+    epochs.model.record.notes[BEFORE_REFIT] = earlier | assessed.record.notes
+
+
+def _save_unfinished(epochs: Epochs, out: Path) -> str:
+    """Saves the best model so far, but never over an earlier one, and says where."""
+    notes = epochs.model.record.notes
+    if KEPT_EPOCH not in notes:
+        _keep_best(epochs)
+    path = out.with_suffix(".interrupted.keras") if out.exists() else out
+    epochs.model.save(path)
+    return (
+        f"Interrupted. Saved the best model so far, of epoch {notes[KEPT_EPOCH]}, to {path}. "
+        "Run the same command to resume."
+    )
 
 
 def _keep_best(epochs: Epochs) -> None:

@@ -38,7 +38,7 @@ def project(tiny, tmp_path_factory):
     rows = [row for split in (tiny.train, tiny.valid, tiny.test) for row in split.labels()]
     with (folder / "facts.csv").open("w", newline="") as file:
         csv.writer(file).writerows([AWKWARD.get(cell, cell) for cell in row] for row in rows)
-    (folder / "names.csv").write_text("id,name,type\np5,Ada,boss\np6,Bo,boss\np7,Cy,boss\n")
+    (folder / "names.csv").write_text("id,name,type\np5,Ada,boss\np6,Bo,boss\np7,Cy Young,boss\n")
     with contextlib.chdir(folder):
         training = run(
             "train facts.csv --names names.csv --out model.keras --channels 8 --epochs 10 "

@@ -45,7 +45,7 @@ def test_candidate_facts_are_scored_in_their_order(cli, saved, tmp_path):
 
 def test_similar_keeps_to_a_type(cli):
     rows = cli("similar model.keras Ada --type boss --json").json()
-    assert sorted(column(rows, "similar_name")) == ["Bo", "Cy"]
+    assert sorted(column(rows, "similar_name")) == ["Bo", "Cy Young"]
 
 
 def test_discover_writes_new_facts_and_tells_its_precision(cli, saved, tmp_path):

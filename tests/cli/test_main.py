@@ -45,6 +45,7 @@ def test_help_imports_nothing_heavy():
         ("evaluate absent.keras", "no model file"),
         ("predict model.keras Adda leads", "Did you mean 'Ada'?"),
         ("predict model.keras Ada", "Give HEAD RELATION"),
+        ("predict model.keras Cy Young leads", "Put quotes around a name that has spaces"),
         ("predict model.keras ? leads ?", "exactly one"),
         ("predict model.keras --facts facts.csv --out facts.csv", "would replace the input"),
         ("discover model.keras --json --csv", "Give one of"),

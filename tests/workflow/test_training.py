@@ -85,6 +85,13 @@ def test_a_refit_knows_all_facts_and_passes_none_off_as_a_test(tiny, tmp_path):
             assess(model, **options)
 
 
+def test_a_run_that_diverges_says_so_and_leaves_nothing(tiny, tmp_path):
+    plan = Plan(options=SMALL, recipe=RECIPE | {"optimizer": "sgd", "learning_rate": 1e30})
+    with pytest.raises(ValueError, match="Training diverged"):
+        train(tiny.split(valid=0, test=0), plan, tmp_path / "model.keras")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_checkpoint_serves_only_the_same_facts_and_settings(tiny, tmp_path):
     out = tmp_path / "model.keras"
     Checkpoints(out, tiny, PLAN).write("training", ["notes"], [np.arange(3)])
