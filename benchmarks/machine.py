@@ -1,7 +1,8 @@
-"""Prints the machine's name and limits as JSON: `python -m benchmarks.machine`."""
+"""Prints the machine's name and limits as JSON: `python -m benchmarks.machine SECONDS`."""
 
 import json
 import os
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from benchmarks.harness import measure, repeat
 _SIDE = 2048
 
 
-def describe(seconds: float = 1.2) -> dict[str, Any]:
+def describe(seconds: float) -> dict[str, Any]:
     """Each limit is the best sample, so noise can only lower a share of it."""
     matrix = jax.numpy.asarray(np.random.default_rng(0).random((_SIDE, _SIDE), np.float32))
     product = jax.jit(jax.numpy.matmul)
@@ -34,4 +35,4 @@ def describe(seconds: float = 1.2) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(describe()))
+    print(json.dumps(describe(float(sys.argv[1]))))

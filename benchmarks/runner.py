@@ -31,7 +31,7 @@ class Runner:
     stop_at: float
 
     def run(self, section: str, contenders: list[str], cases: list[Case]) -> None:
-        command = [sys.executable, "-m", "benchmarks.machine"]
+        command = [sys.executable, "-m", "benchmarks.machine", str(self.seconds)]
         machine = json.loads(subprocess.check_output(command, cwd=ROOT))
         for name in contenders:
             jobs = [self._job(section, name, case) for case in cases]

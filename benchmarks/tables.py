@@ -39,7 +39,7 @@ def number(value: float | None, unit: str = "") -> str:
     if value is None:
         return ""
     rounded = float(f"{value:.3g}")
-    return (f"{rounded:,.0f}" if rounded >= 100 else f"{round(rounded, 2):g}") + unit
+    return (f"{rounded:,.0f}" if rounded >= 100 else f"{round(rounded, 3):g}") + unit
 
 
 def describe(case: Case) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import kgfit
-from benchmarks import harness, inputs, race, tables
+from benchmarks import figures, harness, inputs, race, tables
 from benchmarks.cases import SECTIONS, Case
 from benchmarks.graphs import Graph
 from benchmarks.results import Results
@@ -69,8 +69,8 @@ def test_a_race_leaves_out_evaluation_and_stops_at_the_limit(clock, limit, secon
 def test_peers_are_ranked_as_kgfit_ranks(tmp_path, reciprocal):
     graph = kgfit.datasets.load("countries")
     model = kgfit.ComplEx.from_graph(graph, 4, reciprocal=reciprocal, seed=0)
-    tables = (np.split(layer.get_weights()[0], 2, 1) for layer in (model.node_emb, model.rel_emb))
-    nodes, relations = (real + 1j * imaginary for real, imaginary in tables)
+    parts = (np.split(layer.get_weights()[0], 2, 1) for layer in (model.node_emb, model.rel_emb))
+    nodes, relations = (real + 1j * imaginary for real, imaginary in parts)
     arrays = Graph.load(inputs.prepare(CASE._replace(data="countries"), tmp_path))
     mrr = race.complex_mrr(arrays, nodes, *np.split(relations, 1 + reciprocal))
     assert mrr == pytest.approx(model.evaluate(graph.test, verbose=0)[0], rel=1e-4)
@@ -114,20 +114,29 @@ def test_runs_merge_and_a_missing_peer_keeps_its_measurement(results):
     assert {name: row["rate"]["median"] for name, row in rows.items()} == {"kgfit": 3, "pykeen": 2}
 
 
+def test_the_page_gets_each_table_once_and_a_plot(results, tmp_path):
+    report = pytest.importorskip("benchmarks.report", exc_type=ModuleNotFoundError)
+    page = shutil.copy(ROOT / "docs/benchmarks.md", tmp_path / "page.md")
+    for rate in (111, 777):
+        for number, name in enumerate(SECTIONS):
+            results.add(row(name, "kgfit", rate + number))
+        results.add(row("classic", "pykeen", 10))
+        report.write(results, page)
+    text = page.read_text(encoding="utf-8")
+    assert all(tables.section(results, name) in text for name in SECTIONS)
+    assert "111 ±" not in text
+    assert "(page.png)" in text
+    assert (tmp_path / "page.png").read_bytes().startswith(b"\x89PNG")
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="The suite reads memory from /proc.")
-def test_kgfit_runs_the_sections_and_the_page_gets_their_tables(tmp_path):
-    pytest.importorskip("matplotlib")
-    page, saved = shutil.copy(ROOT / "docs/benchmarks.md", tmp_path), tmp_path / "results.json"
-    sections = [name for name in SECTIONS if name != "backends"]
-    options = (
-        "--contender kgfit --graph countries --channels 10 --size 64 --mrr 0.01 --seconds 0.01"
-    )
-    command = [sys.executable, "-m", "benchmarks", *sections, "report", *options.split()]
-    command += ["--model", "ComplEx", "RGCN", "--results", saved, "--page", page]
+def test_kgfit_runs_the_sections(tmp_path):
+    sections, saved = [name for name in SECTIONS if name != "backends"], tmp_path / "results.json"
+    command = [sys.executable, "-m", "benchmarks", *sections, "--results", saved]
+    command += ["--contender", "kgfit", "--model", "ComplEx", "RGCN", "--graph", "countries"]
+    command += ["--channels", "10", "--size", "64", "--mrr", "0.01", "--seconds", "0.01"]
     subprocess.run(command, cwd=ROOT, check=True)
-
     rows = json.loads(saved.read_text())
     assert [(row["section"], row.get("cause")) for row in rows] == [(s, None) for s in sections]
-    text = (tmp_path / "benchmarks.md").read_text(encoding="utf-8")
-    assert all(tables.section(Results(saved), name) in text for name in SECTIONS)
+    assert all(figures.rate(row) > 0 for row in rows)
