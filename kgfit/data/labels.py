@@ -57,9 +57,8 @@ def as_seen(labels: pa.Array) -> pa.Array:
 def _cell(value: Any) -> str | None:
     if isinstance(value, str | int | np.integer):
         return str(value)
-    return to_labels([value], "a column")[0].as_py() if np.isscalar(value) else _missing(value)
-
-
-def _missing(value: Any) -> None:
-    if value is not None and type(value).__name__ not in ("NAType", "NaTType"):
-        raise ValueError(f"Labels are text or whole numbers, not {value!r:.80}.")
+    if np.isscalar(value):
+        return to_labels([value], "a column")[0].as_py()
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    raise ValueError(f"Labels are text or whole numbers, not {value!r:.80}.")

@@ -1,6 +1,5 @@
 """`compile`: from the model's defaults and the user's arguments to a recipe and an optimizer."""
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -81,7 +80,7 @@ class Compiling(Evaluating):
             raise ValueError("A model that overrides `call` applies its own dropout there.")
         if isinstance(recipe.regularizer, DURA) and self.overrides("call"):
             raise ValueError("DURA needs a model's `query`, but this one overrides `call`.")
-        if recipe.decay and isinstance(getattr(optimizer, "_learning_rate", None), Callable):
+        if recipe.decay and callable(getattr(optimizer, "_learning_rate", None)):
             raise ValueError("The optimizer has a schedule of its own, so set `decay=0`.")
         if steps_per_execution != "auto":
             checks.whole("steps_per_execution", steps_per_execution)
@@ -97,7 +96,7 @@ class Compiling(Evaluating):
         if not self.optimizer.built:
             tables.build_slots(self.optimizer, self.trainable_variables)
         self.recipe, self._step = recipe, None
-        self._execution = {
+        self._execution: dict[str, Any] = {
             "run_eagerly": run_eagerly,
             "steps_per_execution": steps_per_execution,
             "jit_compile": jit_compile,

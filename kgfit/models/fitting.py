@@ -56,7 +56,8 @@ class Fitting(Stepping):
         if batch_size is not None and options.setdefault("batch_size", batch_size) != batch_size:
             raise ValueError("The dataset has another `batch_size`; give it in one place only.")
         defaults = {"batch_size": self.recipe.batch_size, "shuffle": shuffle, "seed": self.seed}
-        dataset = TripletDataset(facts, **defaults | options)
+        options = defaults | options
+        dataset = TripletDataset(facts, **options)
         if steps_per_epoch is not None:
             dataset.steps_per_epoch = checks.whole("steps_per_epoch", steps_per_epoch)
         epochs = self.recipe.epochs_for(len(facts)) if epochs is None else epochs

@@ -19,6 +19,7 @@ class Storing(Fitting):
     """The part of `KGEModel` that makes one file of it. A subclass needs no `get_config`."""
 
     compiled: bool
+    optimizer: Any
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -69,7 +70,7 @@ class Storing(Fitting):
                 f"A model's file name must end in .keras, but it is {str(filepath)!r}."
             )
         self._build_all()
-        kept: tuple[bool, Any] = self.compiled, getattr(self, "optimizer", None)
+        kept = self.compiled, getattr(self, "optimizer", None)
         try:
             if not include_optimizer:
                 self.compiled, self.optimizer = False, None
