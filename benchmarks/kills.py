@@ -9,7 +9,6 @@ and the others as soon as the next file is being written.
 
 import argparse
 import contextlib
-import glob
 import json
 import os
 import random
@@ -84,7 +83,9 @@ def _runs(process: subprocess.Popen, pause: float = 0.02) -> bool:
 
 
 def _is_writing(out: Path) -> bool:
-    return bool(glob.glob(f"{glob.escape(str(out.parent))}/*/.partial-*"))
+    with contextlib.suppress(FileNotFoundError):
+        return any(out.parent.glob("*/.partial-*"))
+    return False
 
 
 def _epochs_kept(out: Path) -> int:

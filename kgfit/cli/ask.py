@@ -62,18 +62,19 @@ def predict(
         )
     offered = _one_choice(candidates, of_type, "role" if by_role else None)
     output.check(queries, facts)
-    whole = facts or (query and len(query) == 3 and "?" not in query and [query])
-    if whole and offered:
+    given: Any = queries or facts or [query]
+    is_whole = facts or (query and len(query) == 3 and "?" not in query)
+    if is_whole and offered:
         raise ValueError("A whole fact is scored, so it takes no --candidate, --type or --role.")
-    rows = [] if whole else read_queries(queries or [query], **reading.options())
+    rows = [] if is_whole else read_queries(given, **reading.options())
 
     from kgfit.workflow import questions
 
     loaded = _load(model)
     if query and len(query) == 3 and query[1] not in loaded.graph.relations:
         _refuse_unquoted(loaded, query)
-    if whole:
-        output.write(questions.scored(loaded, loaded.graph.encode(whole, **reading.options())))
+    if is_whole:
+        output.write(questions.scored(loaded, loaded.graph.encode(given, **reading.options())))
     else:
         options = {"k": k, "exclude_known": not known, "candidates": offered}
         table = questions.answered(loaded, rows, **options)

@@ -23,7 +23,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer the fields of each dataclass parameter, and gives `command` the dataclass."""
     signature, keyword = inspect.signature(command), inspect.Parameter.KEYWORD_ONLY
-    groups, parameters = {}, []
+    groups: dict[str, Any] = {}
+    parameters = []
     for name, parameter in signature.parameters.items():
         if dataclasses.is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation

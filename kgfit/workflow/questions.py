@@ -21,8 +21,8 @@ def answered(model: KGEModel, queries: Sequence[tuple], **options: Any) -> pa.Ta
     for missing, predict in enumerate(methods):
         rows = [row for row, query in enumerate(queries) if query[missing] is None]
         if rows:
-            given = ([queries[row][part] for row in rows] for part in range(3) if part != missing)
-            answers = predict(*given, **options)
+            first, second = ([queries[row][at] for row in rows] for at in range(3) if at != missing)
+            answers = predict(first, second, **options)
             numbers = np.repeat(rows, [len(scores) for scores in answers.scores]) + 1
             tables.append(answers.to_arrow().add_column(0, "query", pa.array(numbers)))
     table = pa.concat_tables(tables).sort_by("query")
