@@ -3,8 +3,7 @@
     python examples/rgcn_link_prediction.py [--steps 200] [--channels 500]
 
 This is the recipe that users of PyTorch Geometric and K3-Node know: each step encodes the whole
-graph, and scores every training fact and one corrupted copy of it. `kgfit.RGCN` with its own
-defaults is quicker and predicts better.
+graph, and scores every training fact and one corrupted copy of it.
 """
 
 import argparse

@@ -51,7 +51,7 @@ def ranking(case: Case, graph: Graph, tick: Tick) -> None:
     model.fit(everything, 2**16, epochs=1, verbose=False)
     size, known = min(graph.facts_at_once(case.reals, 2**27), 256), {"known": graph.rivals(facts)}
     # Each call traces anew, so one call gets more facts than it will finish.
-    facts = np.resize(facts, (size * 10**4, 3))
+    facts = np.resize(facts, (2**17, 3))
     callbacks = _ticking("on_test_batch_end", len(facts), size, tick, work=2)
     model.evaluate(facts, size, verbose=False, use_filter=known, callbacks=callbacks)
 
