@@ -20,7 +20,8 @@ class Discovering(Growing):
 
         It asks for more answers to each (head, relation) and (relation, tail) of the training
         facts. A score is `log(n * p)`, for a query with `n` training answers and an answer with the
-        share `p` of its softmax. The result's `precision` says how well that finds held-out facts.
+        share `p` of its softmax; of a fact's two scores the lower counts. The result's `precision`
+        says how well that finds held-out facts.
 
         Args:
             relation: A label, name or id, or a list of them; by default all relations.

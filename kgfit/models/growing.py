@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from kgfit import checks
+from kgfit import checks, distribution, tables
 from kgfit.data import reading
 from kgfit.data.dataset import facts_of
 from kgfit.data.graph import KnowledgeGraph, Triplets
@@ -73,6 +73,8 @@ class Growing(Vectors):
             raise ValueError(
                 f"To be extended, {type(self).__name__} must take `num_nodes` and `num_relations`."
             )
+        if distribution.current() or tables.is_sharded(self.node_emb.embeddings):
+            raise ValueError("A sharded model cannot be extended. Load it without `shard` first.")
         nodes = self.num_nodes, graph.num_nodes
         relations = self.num_relations, graph.num_relations
         grown = wider = self._rebuilt(num_nodes=nodes[1], num_relations=relations[1])

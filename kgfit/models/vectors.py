@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from kgfit import backend, checks, saving
+from kgfit import backend, checks, saving, streaming
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.forms import VectorForm
 from kgfit.knowledge import Knowledge
@@ -69,9 +69,9 @@ class Vectors(Asking):
             if len(shapes := {np.shape(vector) for vector in vectors}) > 1:
                 raise ValueError(f"The vectors must have one length, but have the shapes {shapes}.")
         ids, table = self._rows_named(labels, kind), self._table(kind)
-        values = np.array(backend.to_numpy(table))
+        values = streaming.fetched(self, table)
         values[ids] = self._checked_vectors(vectors, ids, kind)
-        table.assign(values)
+        streaming.assign(self, table, values)
         held = (np.union1d if frozen else np.setdiff1d)(self._frozen_ids(kind), ids)
         self.record.notes.setdefault(FROZEN, {})[kind] = held.tolist()
         self.record.fitted_notes.clear()

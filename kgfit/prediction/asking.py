@@ -69,7 +69,7 @@ def best_relations(
             scores[rules.forbids(*facts.T)] = -np.inf
         if candidates is None:
             for side in (facts, turned(facts, scorer.num_relations)):
-                scores[rules.cast.answer_counts(side[:, 0], side[:, 1]) == 0] = -np.inf
+                scores[rules.cast.positions(side[:, 0], side[:, 1]) < 0] = -np.inf
         best.merge(rows, grid[..., 1], scores.reshape(grid.shape[:2]))
     return best
 

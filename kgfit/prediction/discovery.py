@@ -2,7 +2,8 @@
 
 Raw scores of different queries do not compare. So an answer is worth `log(n * p)`, where `p` is its
 share of the softmax over its query's answers and `n` is the number of training answers that this
-query has: how many of those the model would have expected to be this one.
+query has: how many of those the model would have expected to be this one. A fact that
+answers a query from each of its ends is worth the lower of the two.
 """
 
 import itertools
@@ -17,13 +18,14 @@ from kgfit.backend import Tensor
 from kgfit.checks import NonFiniteError
 from kgfit.knowledge import FactIndex
 from kgfit.prediction.habits import Habits, Settled
-from kgfit.prediction.rules import Rules, forward
+from kgfit.prediction.rules import Rules, forward, turned
 from kgfit.prediction.selection import reduced
 from kgfit.ranking.blocks import Blocks, Chunk
-from kgfit.ranking.scorers import Scorer
+from kgfit.ranking.scorers import ModelScorer
 
 # Queries that are searched before the rest are checked for whether they can still matter.
 _QUERIES_AT_A_TIME = 512
+_ANSWERS_AT_A_TIME = 4096
 
 
 class Search:
@@ -39,7 +41,7 @@ class Search:
 
     def __init__(
         self,
-        scorer: Scorer,
+        scorer: ModelScorer,
         rules: Rules,
         relations: np.ndarray,
         scale: float,
@@ -55,11 +57,14 @@ class Search:
         totals, peaks = self._survey(progress)
         self.shifts = np.log(cast.counts[asked]) - totals
         self.bounds = peaks + self.shifts
+        # By position in the cast, whose -1 stands for a query that is not in it.
+        self._shift_of = np.full(len(asked) + 1, np.inf)
+        self._shift_of[:-1][asked] = self.shifts
 
     def best(self, k: int, known: FactIndex) -> tuple[np.ndarray, np.ndarray]:
         """Up to `k` facts that agree with `known` and with each other, and what each is worth."""
         is_training = len(known) == len(self.rules.training)
-        settled, wanted = self._training if is_training else Settled(self.habits, known), 2 * k
+        settled, wanted = self._training if is_training else Settled(self.habits, known), 4 * k
         while True:
             facts, worths = self._highest(wanted, settled)
             kept = list(itertools.islice(self.habits.consistent(facts), k))
@@ -108,25 +113,53 @@ class Search:
             return hidden
 
         kernel, order = self.scorer.kernel(_visible, self.scale), np.argsort(-self.bounds)
-        found, worths, floor = np.empty((0, 3), np.int32), np.empty(0), -np.inf
+        leaders = _Leaders(count)
         for start in range(0, len(order), _QUERIES_AT_A_TIME):
             queries = order[start : start + _QUERIES_AT_A_TIME]
-            if self.bounds[queries[0]] <= floor:
+            if self.bounds[queries[0]] <= leaders.floor:
                 break
-            anchors, roles = self.anchors[queries], self.roles[queries]
-            for rows, chunk, (scores,) in reduced(self._blocks(anchors, roles), hiding, kernel):
-                values = (scores + self.shifts[queries[rows], None]).ravel()
-                places = np.flatnonzero(values > floor)
-                places = places[_largest(values[places], count)]
-                row, column = np.divmod(places, scores.shape[1])
-                more = np.stack([anchors[rows[row]], roles[rows[row]], chunk.ids[column]], axis=1)
-                found, worths = np.vstack([found, more]), np.append(worths, values[places])
-                if len(worths) >= count:
-                    kept = _largest(worths, count)
-                    found, worths, floor = found[kept], worths[kept], worths[kept].min()
-        facts = forward(found, self.rules.num_relations)
-        order = np.lexsort((*facts.T[::-1], -worths))
-        return facts[order], worths[order]
+            blocks = self._blocks(self.anchors[queries], self.roles[queries])
+            for rows, chunk, (scores,) in reduced(blocks, hiding, kernel):
+                self._offer(leaders, queries[rows], chunk.ids, scores)
+        facts = forward(leaders.answers, self.rules.num_relations)
+        order = np.lexsort((*facts.T[::-1], -leaders.worths))
+        return facts[order], leaders.worths[order]
+
+    def _offer(
+        self, leaders: "_Leaders", queries: np.ndarray, ids: np.ndarray, scores: np.ndarray
+    ) -> None:
+        """Values a block's answers from their other end too, best first, while any can lead."""
+        least = (leaders.floor - self.shifts[queries, None]).astype(np.float32)
+        rows, columns = np.divmod(np.flatnonzero(scores > least), len(ids))
+        worths = scores[rows, columns] + self.shifts[queries[rows]]
+        size = max(leaders.count, _ANSWERS_AT_A_TIME)
+        while len(hopeful := np.flatnonzero(worths > leaders.floor)):
+            chosen = hopeful[_largest(worths[hopeful], size)]
+            asked = queries[rows[chosen]]
+            answers = np.stack([self.anchors[asked], self.roles[asked], ids[columns[chosen]]], 1)
+            reverse = self._worths(turned(answers, self.rules.num_relations))
+            leaders.add(answers, np.minimum(worths[chosen], reverse))
+            worths[chosen] = -np.inf
+
+    def _worths(self, answers: np.ndarray) -> np.ndarray:
+        """The worth of rows of anchor, role and answer; infinite where the query was not seen."""
+        scores = self.scale * (self.scorer.triplets(answers) - self.scorer.offset)
+        return scores + self._shift_of[self.rules.cast.positions(*answers.T[:2])]
+
+
+class _Leaders:
+    """The `count` best answers so far. Once there are as many, no other is above the `floor`."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self.floor = count, -np.inf
+        self.answers, self.worths = np.empty((0, 3), np.int32), np.empty(0)
+
+    def add(self, answers: np.ndarray, worths: np.ndarray) -> None:
+        answers, worths = np.vstack([self.answers, answers]), np.append(self.worths, worths)
+        kept = _largest(worths, self.count)
+        self.answers, self.worths = answers[kept], worths[kept]
+        if len(kept) == self.count:
+            self.floor = self.worths.min()
 
 
 def precision(search: Search, k: int, held_out: FactIndex) -> dict[str, Any] | None:

@@ -30,6 +30,8 @@ _RATE = 0.7
 # The new facts, the old facts, and the rivals of either age in a batch: for scores that are a
 # matrix product, and for the others.
 _SIZES = {True: (1024, 1024, 128), False: (128, 128, 32)}
+# So few steps settle too high for the new entities, unless the old facts count for more.
+_OLD_WEIGHT = 2.0
 # Made-up facts for each entity.
 _MOST_MADE_UP = 20
 
@@ -78,7 +80,8 @@ class Lessons:
 
     def epoch(self) -> Iterator[Batch]:
         random, size = self._random, math.ceil(len(self._new) / self.batches)
-        old_weights = np.full(self._old_size, len(self._old) / (self._old_size * self.batches))
+        share = _OLD_WEIGHT * len(self._old) / (self._old_size * self.batches)
+        old_weights = np.full(self._old_size, share)
         for rows in np.resize(random.permutation(len(self._new)), (self.batches, size)):
             facts = np.concatenate([self._new[rows], random.choice(self._old, self._old_size)])
             queries = both_ways(facts, self._num_relations)

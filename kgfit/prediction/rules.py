@@ -93,22 +93,19 @@ class Cast:
             ids.astype(np.int32) for ids in np.divmod(keys, index.num_nodes)
         )
         self.counts = counts
-        self._keys, self._num_nodes, self._num_relations = (
-            keys,
-            index.num_nodes,
-            index.num_relations,
-        )
+        self._keys, self._num_nodes = keys, index.num_nodes
+        self._num_relations = index.num_relations
 
-    def answer_counts(self, anchors: np.ndarray, roles: np.ndarray) -> np.ndarray:
-        """How many answers each query has. The two broadcast."""
+    def positions(self, anchors: np.ndarray, roles: np.ndarray) -> np.ndarray:
+        """Where each query stands among these, or -1. The two broadcast."""
         keys = roles.astype(np.int64) * self._num_nodes + anchors
         positions = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
-        return np.where(self._keys[positions] == keys, self.counts[positions], 0)
+        return np.where(self._keys[positions] == keys, positions, -1)
 
     def plays(self, chunk: Chunk, roles: np.ndarray) -> np.ndarray:
         """Booleans `(roles, width)`: whether each entity of the chunk was seen in each role."""
         distinct, positions = np.unique(opposite(roles, self._num_relations), return_inverse=True)
-        return (self.answer_counts(chunk.ids, distinct[:, None]) > 0)[positions]
+        return (self.positions(chunk.ids, distinct[:, None]) >= 0)[positions]
 
 
 def opposite(roles: np.ndarray, num_relations: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import pytest
 from keras import ops
 
 import kgfit
+from kgfit.ranking.blocks import Blocks
 
 
 class Paired(kgfit.KGEModel):
@@ -107,3 +108,15 @@ def cube():
         return values if model.reciprocal else np.hstack([values, values.transpose(2, 1, 0)])
 
     return scores
+
+
+@pytest.fixture
+def in_threes(monkeypatch):
+    """Candidates are scored three at a time, and queries sixteen."""
+    plan = Blocks.__init__
+
+    def narrowed(self, *args):
+        plan(self, *args)
+        self.width, self.height, self.capacity = 3, 16, 16
+
+    monkeypatch.setattr(Blocks, "__init__", narrowed)

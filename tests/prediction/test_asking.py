@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kgfit
-from kgfit.ranking import blocks
 
 
 def facts_in(*splits):
@@ -38,15 +37,12 @@ def expected(graph, scores, options, k, known):
 
 
 @pytest.mark.backend
-def test_the_best_answers_in_chunks_of_three_equal_a_full_sort(model, graph, cube, monkeypatch):
-    monkeypatch.setattr(blocks, "MOST_COLUMNS", 3)
-    monkeypatch.setattr(blocks, "BUDGET", 3 * 16 * model.scorer().cost)
+def test_the_best_answers_in_chunks_of_three_equal_a_full_sort(model, graph, cube, in_threes):
     scores, known = cube(model), facts_in(graph.train, graph.valid, graph.test)
     heads, relations, tails = np.asarray(graph.train).T
     ahead = model.predict_tails(heads, relations, k=4)
     back = model.predict_heads(relations, tails, k=4)
     entities, inverse = range(graph.num_nodes), graph.num_relations
-    assert blocks.Blocks(model.scorer(), len(heads), np.array(entities)).width == 3
     for row, (h, r, t) in enumerate(np.asarray(graph.train).tolist()):
         for answers, options in (
             (ahead, [(e, (h, r, e), (h, r, e)) for e in entities]),

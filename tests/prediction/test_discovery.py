@@ -9,7 +9,6 @@ from scipy.special import logsumexp
 
 import kgfit
 from kgfit.prediction import discovery
-from kgfit.ranking import blocks
 
 
 def brute_force(model, scores, known, k, relations=None):
@@ -38,16 +37,16 @@ def brute_force(model, scores, known, k, relations=None):
         is_symmetric = abs(role - other) == size and np.mean(shares) > 0.5
         return role != other and any(shares) and not is_symmetric
 
-    options = []
+    options = collections.defaultdict(list)
     for (anchor, role), count in counts.items():
         if relations is None or role % size in relations:
             answers = [e for e in range(graph.num_nodes) if is_possible(anchor, role, e)]
             shift = np.log(count) - logsumexp(scores[anchor, role, answers])
             for e in answers:
                 fact = (anchor, role, e) if role < size else (e, role - size, anchor)
-                options.append((scores[anchor, role, e] + shift, fact))
+                options[fact].append(scores[anchor, role, e] + shift)
     taken, found = sides(np.concatenate(known).tolist()), {}
-    for worth, (h, r, t) in sorted(options, reverse=True):
+    for worth, (h, r, t) in sorted(((min(w), f) for f, w in options.items()), reverse=True):
         answered = {(a, role) for a, role, _ in taken if role in single}
         if not {(h, r), (t, r + size)} & answered and all(
             coincide(r, other) for a, other, b in taken if (a, b) == (h, t)
@@ -58,10 +57,11 @@ def brute_force(model, scores, known, k, relations=None):
 
 
 @pytest.mark.backend
-def test_discoveries_and_their_precision_equal_brute_force(model, graph, cube, monkeypatch):
-    monkeypatch.setattr(blocks, "MOST_COLUMNS", 3)
-    monkeypatch.setattr(blocks, "BUDGET", 3 * 16 * model.scorer().cost)
+def test_discoveries_and_their_precision_equal_brute_force(
+    model, graph, cube, in_threes, monkeypatch
+):
     monkeypatch.setattr(discovery, "_QUERIES_AT_A_TIME", 4)
+    monkeypatch.setattr(discovery, "_ANSWERS_AT_A_TIME", 1)
     held_out = {tuple(fact) for fact in np.concatenate([graph.valid, graph.test]).tolist()}
     for k in (3, 1000):
         found = model.discover(k=k)
