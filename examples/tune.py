@@ -1,6 +1,6 @@
 """Search for a model's settings with KerasTuner's Hyperband, and test the winner once.
 
-python examples/tune.py [--data countries] [--epochs 9] [--directory searches]
+python examples/tune.py [--data countries] [--epochs 6] [--directory searches]
 
 The same command resumes a search that was stopped.
 """
@@ -16,7 +16,7 @@ import keras_tuner
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="countries", help="the name of a dataset")
-    parser.add_argument("--epochs", type=int, default=9, help="the most that a trial has")
+    parser.add_argument("--epochs", type=int, default=6, help="the most that a trial has")
     parser.add_argument("--directory", default="searches", help="where the trials are kept")
     arguments = parser.parse_args()
 

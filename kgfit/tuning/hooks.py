@@ -65,7 +65,10 @@ def prune(tuner: keras_tuner.Tuner, name: str, keep: int, running: Any = None) -
         if trial.status != "RUNNING" and not may_be_promoted:
             spare[trial.trial_id] = path
     # Asked last, so that a trial which another worker ends meanwhile is not lost.
-    for trial_id in spare.keys() - {t.trial_id for t in tuner.oracle.get_best_trials(keep)}:
+    best = tuner.oracle.get_best_trials(keep)
+    # Hyperband loads a promoted trial by way of the one that it continued.
+    continued = {trial.hyperparameters.values.get("tuner/trial_id") for trial in best}
+    for trial_id in spare.keys() - {trial.trial_id for trial in best} - continued:
         spare[trial_id].unlink(missing_ok=True)
 
 

@@ -30,8 +30,6 @@ def checkpoints(folder):
     ],
 )
 def test_each_tuner_gives_back_the_model_that_it_scored(tiny, tuner_of, kind, options):
-    if kind is BayesianOptimization:
-        pytest.importorskip("sklearn")
     tuner = tuner_of(kind, KGEHyperModel(tiny, hidden_channels=[4, 8], keep=1), **options)
     tuner.search(tiny.train, validation_data=tiny.valid, epochs=2, verbose=0)
     trials = tuner.oracle.get_best_trials(100)
