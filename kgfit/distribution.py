@@ -98,25 +98,23 @@ def unpadded(table: Tensor, count: int) -> Tensor:
     return table if table.shape[0] == count else divided(table[:count])
 
 
-def is_first() -> bool:
-    """Whether this is the process that writes files."""
-    return (sharding := current()) is None or sharding.data_shard_id == 0
-
-
 @contextlib.contextmanager
-def jointly(work: Iterator[Any]) -> Iterator[None]:
-    """For a block that only the first process acts in, using `work`, which needs all of them.
+def jointly(work: Iterator[Any]) -> Iterator[bool]:
+    """Tells whether this is the first process, which alone acts, using `work`, which needs all.
 
-    Every process finishes `work` and learns whether the block failed, so none is left waiting.
+    Every process finishes `work` and learns whether the first failed, so none is left waiting.
     """
     if (sharding := current()) is None or sharding.num_processes == 1:
-        yield
+        yield True
         return
     failed = True
+    # Keras makes variables as it saves, and under a distribution each waits for all processes.
+    keras.distribution.set_distribution(None)
     try:
-        yield
+        yield sharding.data_shard_id == 0
         failed = False
     finally:
+        keras.distribution.set_distribution(sharding)
         for _ in work:
             pass
         failures = placement.from_all(np.array(failed))

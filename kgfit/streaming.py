@@ -34,8 +34,8 @@ def write(model: Any, save: Callable[[Path], None], path: Any, overwrite: bool) 
         for variable in large.values()
         for block in tables.blocks(variable, saved_shape(model, variable)[0])
     )
-    with distribution.jointly(blocks):
-        if not distribution.is_first():
+    with distribution.jointly(blocks) as is_first:
+        if not is_first:
             return
         with saving.replacing(path, overwrite) as target, _left_empty(model, owners) as places:
             if not large:

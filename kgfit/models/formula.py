@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from kgfit import backend, checks, tables
+from kgfit import backend, checks, distribution, tables
 from kgfit.backend import Tensor
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.forms import VectorForm
@@ -54,6 +54,7 @@ class Formula(backend.Steps):
         self.seed = random.getrandbits(31) if seed is None else checks.whole("seed", seed, least=0)
         self.record = Record()
         self.know(Knowledge(KnowledgeGraph.from_ids(self.num_nodes, self.num_relations)))
+        distribution.check_alike(seed=self.seed, sizes=(num_nodes, num_relations, hidden_channels))
         self.make_tables()
         if not self.overrides("build"):
             self.built = True

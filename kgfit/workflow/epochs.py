@@ -89,7 +89,7 @@ class Epochs(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if "val_mrr" in logs and self.best_epoch == len(self.history):
             self._best_weights.clear()
-            self._best_weights += [np.array(backend.to_numpy(w)) for w in self.model.weights]
+            self._best_weights += self.model.get_weights()
         self.model.stop_training = self.is_over
         if self.checkpoints and (self.is_over or time.monotonic() >= self._next_checkpoint):
             start = time.monotonic()

@@ -46,6 +46,7 @@ def used(model):
         "sampled": model.rank(graph.test, negatives=51).values,
         "scores": model.predict(graph.test),
         "called": np.asarray(model(*np.asarray(graph.test).T)),
+        "vectors": model.embeddings([0, ENTITIES - 1]),
         "answers": answers.labels,
         "similar": model.most_similar(graph.train[0, 0], k=3).labels,
     }
@@ -83,6 +84,7 @@ def whole_life(folder):
     seen |= {"step": compiled_step(model), "held": rows_held(model)}
     model.save(folder / "model.keras")
     loaded = kgfit.load(folder / "model.keras")
+    loaded.set_embeddings(np.ones((1, 2 * CHANNELS)), [ENTITIES - 1], frozen=True)
     seen |= {"resumed": fitted(loaded), "held after loading": rows_held(loaded)}
     return seen | {"unwritable": error_of(model.save, folder / "absent" / "model.keras")}
 
@@ -99,11 +101,16 @@ def refusals(folder):
     keras.distribution.set_distribution(None)
     seen, models["earlier"] = {"turned off": error_of(fitted, sharded)}, made()
     keras.distribution.set_distribution(sharding)
+    seen["extended"] = error_of(sharded.extend, [("new", "0", "1")])
     return seen | {name: error_of(fitted, model) for name, model in models.items()}
 
 
 def disagreement(folder):
-    return {"seed": error_of(fitted, made(seed=int(os.environ["KERAS_DISTRIBUTION_PROCESS_ID"])))}
+    process, unseeded = int(os.environ["KERAS_DISTRIBUTION_PROCESS_ID"]), made(seed=None)
+    return {
+        "seed": error_of(made, seed=process),
+        "facts": error_of(unseeded.fit, unseeded.graph.train[process::2]),
+    }
 
 
 if __name__ == "__main__":

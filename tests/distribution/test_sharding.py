@@ -37,7 +37,7 @@ def launch(folder, scenarios, devices, processes=1):
     command = [sys.executable, program.__file__, scenarios, folder]
     running = [subprocess.Popen(command, env=environment) for environment in environments]
     try:
-        assert [process.wait(timeout=400) for process in running] == [0] * processes
+        assert [process.wait(timeout=240) for process in running] == [0] * processes
     finally:
         for process in running:
             process.kill()
@@ -74,7 +74,7 @@ def assert_same_training(seen, expected):
 
 
 def assert_same_use(seen, expected):
-    for name in ("scores", "called"):
+    for name in ("scores", "called", "vectors"):
         np.testing.assert_allclose(seen[name], expected[name], atol=1e-5)
     for name in ("ranks", "sampled"):
         np.testing.assert_allclose(seen[name], expected[name], atol=1)
@@ -123,12 +123,14 @@ def test_a_failed_save_raises_in_every_process(processes):
 
 
 def test_processes_that_differ_are_refused(processes):
-    assert all("differ in `seed`" in process["disagreement"]["seed"] for process in processes)
+    for process in processes:
+        assert all(f"differ in `{k}`" in error for k, error in process["disagreement"].items())
 
 
 def test_what_cannot_be_divided_is_refused(devices):
     seen = devices[0]["refusals"]
     assert "RGCN encodes the whole graph" in seen["encoder"]
+    assert "cannot be extended" in seen["extended"]
     assert "run_eagerly" in seen["eager"]
     assert "after calling `shard`" in seen["earlier"]
     assert "sharding is now off" in seen["turned off"]
