@@ -1,5 +1,6 @@
 """The best answers to each query, from the same blocks of scores as ranking."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from kgfit.backend import Tensor
 from kgfit.checks import NonFiniteError
 from kgfit.ranking.blocks import Block, Blocks, Chunk, overlapped
 from kgfit.ranking.scorers import Scorer
+
+_FOLDS = 8
 
 #: Maps a chunk, anchors and relations to the booleans `(queries, width)` of answers left out.
 Hiding = Callable[[Chunk, np.ndarray, np.ndarray], np.ndarray]
@@ -76,5 +79,23 @@ def reduced(
 
 def top(scores: Tensor, hidden: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """The columns and the values of each row's `k` highest scores that are not hidden."""
-    values, columns = ops.top_k(ops.where(hidden, -math.inf, scores), min(k, scores.shape[1]))
-    return columns, values
+    width = scores.shape[1]
+    if width < _FOLDS * _FOLDS * k:
+        values, columns = ops.top_k(_visible(scores, hidden), min(k, width))
+        return columns, values
+    # `top_k` is slow and a maximum is fast. So fold each row onto itself: its k best scores are
+    # in the k best places of the folded row, or in the columns left over.
+    size = width // _FOLDS
+    folds = [slice(fold * size, (fold + 1) * size) for fold in range(_FOLDS)]
+    folded = functools.reduce(ops.maximum, (_visible(scores[:, f], hidden[:, f]) for f in folds))
+    places = ops.cast(ops.top_k(folded, k)[1], "int32")
+    columns = [places + fold.start for fold in folds]
+    columns += [ops.full_like(places[:, :1], column) for column in range(_FOLDS * size, width)]
+    columns = ops.concatenate(columns, axis=1)
+    chosen = (ops.take_along_axis(part, columns, axis=1) for part in (scores, hidden))
+    values, best = ops.top_k(_visible(*chosen), k)
+    return ops.take_along_axis(columns, best, axis=1), values
+
+
+def _visible(scores: Tensor, hidden: Tensor) -> Tensor:
+    return ops.where(hidden, -math.inf, scores)
