@@ -19,6 +19,8 @@ _CHUNK_FLOATS = 2**23
 MOST_COLUMNS = 4096
 # Blocks of queries whose vectors are kept while the chunks pass.
 _GROUP = 32
+# A matrix product rounds the columns past its last whole tile differently, which would hide ties.
+_LANES = 16
 
 Tag = TypeVar("Tag")
 
@@ -105,8 +107,10 @@ class Blocks:
     def chunks(self, ids: np.ndarray | None = None) -> Iterator[tuple[Chunk, Any]]:
         """The candidates, or else `ids`, in chunks, each with the scorer's `candidates`."""
         ids = self._candidates if ids is None else ids
+        lanes = _LANES * self.scorer.devices if self.scorer.cost == 1 else 1
+        padded = -(-self.width // lanes) * lanes
         for start in range(0, len(ids), self.width):
-            chunk = Chunk(ids[start : start + self.width], self.width, self._barred)
+            chunk = Chunk(ids[start : start + self.width], padded, self._barred)
             yield chunk, self.scorer.candidates(chunk.ids)
 
     def groups(self) -> Iterator[list[Block]]:

@@ -113,7 +113,7 @@ class ModelScorer(Scorer):
         return queries, candidates
 
     def scores(self, inputs: Any) -> Tensor:
-        return divided(self.form.matrix(inputs[0], ops.transpose(inputs[1])), axis=1)
+        return divided(self.form.matrix(inputs[0], ops.swapaxes(inputs[1], 0, -1)), axis=1)
 
     def triplets(self, triplets: np.ndarray) -> np.ndarray:
         """The scores `(n,)` of triplets `(n, 3)`, offset included."""
@@ -151,7 +151,7 @@ class ModelScorer(Scorer):
 
     def _columns(self, encoded: list[Tensor], ids: Tensor) -> Tensor:
         """One entity a column, which is the layout that a matrix product reads fastest."""
-        return ops.transpose(divided(self._entities(encoded, ids)))
+        return ops.swapaxes(divided(self._entities(encoded, ids)), 0, -1)
 
     def _ask(self, encoded: list[Tensor], anchors: Tensor, relations: Tensor) -> Any:
         return self.form.ask(self._entities(encoded, anchors), self.form.relations(relations))

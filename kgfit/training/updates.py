@@ -109,7 +109,7 @@ def update_for(
     """The row-wise update where it equals the dense one on the touched rows; else the dense."""
     if (
         counts
-        and type(optimizer) in _ELEMENTWISE
+        and _is_elementwise(type(optimizer))
         and not (optimizer.use_ema or optimizer.gradient_accumulation_steps)
         and not any(variable.constraint or variable.regularizer for variable in variables)
         and _is_plain(optimizer, variables)
@@ -121,6 +121,12 @@ def update_for(
 def steps_of(optimizer: keras.Optimizer) -> Tensor:
     """The batches that `optimizer` has seen, which under accumulation exceed its `iterations`."""
     return ops.convert_to_tensor(getattr(optimizer, "inner_optimizer", optimizer).variables[0])
+
+
+def _is_elementwise(kind: type) -> bool:
+    """By name, because on torch Keras swaps each class for a subclass of its own."""
+    is_stock = kind.__module__.startswith("keras.")
+    return is_stock and any(kind.__name__ == known.__name__ for known in _ELEMENTWISE)
 
 
 def _is_plain(optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -> bool:
