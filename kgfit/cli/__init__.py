@@ -39,13 +39,15 @@ for command in (
     app.command()(with_groups(command))
 
 
-@app.callback(invoke_without_command=True)
+# Typer's own `--help` here would import Pydantic, which doubles the time of a command's `--help`.
+@app.callback(invoke_without_command=True, add_help_option=False)
 def overview(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+    explain: Annotated[bool, typer.Option("-h", "--help", help="Show this message.")] = False,
 ) -> None:
     """Find the missing facts of a knowledge graph. Start with `kgfit demo`."""
-    if version or context.invoked_subcommand is None:
+    if version or explain or context.invoked_subcommand is None:
         print(f"kgfit {__version__}" if version else context.get_help())
         raise typer.Exit
 

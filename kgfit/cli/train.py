@@ -79,6 +79,11 @@ def train(
     except workflow.Interrupted as interruption:
         note(str(interruption))
         raise Exit(130) from None
+    except OSError as error:
+        raise OSError(
+            f"Cannot write {out} or its checkpoint: {error.strerror or error}. Earlier files are "
+            "whole, and the same command resumes."
+        ) from error
     if as_json:
         print_json(assessment)
     elif assessment:

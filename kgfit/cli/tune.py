@@ -72,9 +72,10 @@ def tune(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Search for the best model on validation facts, and print the command that trains it.
+    """Search for the best settings on validation facts.
 
-    The default recipe is tried first. A search that was stopped resumes under the same command.
+    It tries the default recipe first, and prints the command that trains the winner. A search that
+    was stopped resumes under the same command.
     """
     start = time.monotonic()
     from kgfit import checks
@@ -109,6 +110,9 @@ def tune(
             is_interrupted = True
     if is_worker:
         return
+    if not (is_interrupted or tuner.oracle.get_best_trials()[0].score):
+        shutil.rmtree(tuner.project_dir)  # Or the same command would resume at this dead end.
+        raise ValueError("No trial gave a model; the lines above say what became of each.")
     # An unfinished search must not replace a finished model, nor stand in the way of its resuming.
     is_aside = is_interrupted and (out.exists() or not is_named)
     path = out.with_suffix(".interrupted.keras") if is_aside else out

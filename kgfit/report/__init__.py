@@ -12,6 +12,8 @@ from kgfit.workflow.training import KEPT_EPOCH
 __all__ = ["page"]
 
 _NEW_FACTS, _MOST_RELATIONS = 20, 500
+# Facts × entities up to which the search for new facts takes about a minute or less.
+_MOST_SEARCHED = 10**10
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("kgfit.report"),
@@ -32,7 +34,8 @@ def page(model: KGEModel, title: str = "Model report") -> str:
     # After a refit, the curves with a validation MRR are those of the run that was assessed.
     run = notes.get(BEFORE_REFIT, notes | {"history": model.record.history})
     assessment = assess(model) if len(graph.valid) + len(graph.test) else None
-    found = model.discover(k=_NEW_FACTS) if len(model.knowledge.training) else None
+    work = len(model.knowledge.training) * model.num_nodes
+    found = model.discover(k=_NEW_FACTS) if 0 < work <= _MOST_SEARCHED else None
     return _templates.get_template("page.html").render(
         title=title,
         model=model,
@@ -43,6 +46,7 @@ def page(model: KGEModel, title: str = "Model report") -> str:
         by_degree=assessment and charts.bars(assessment["by_degree"], "degree", "mrr"),
         by_rank=assessment and charts.bars(assessment["by_rank"], "rank", "share"),
         map=entity_map(model),
+        is_too_large=work > _MOST_SEARCHED,
         found=found and list(zip(found.names, found.scores, strict=True)),
         precision=found and questions.precision_in_words(found.precision),
     )

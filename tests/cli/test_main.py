@@ -21,7 +21,7 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "--out" in result.stdout and "typer" in imported
-    assert not imported & {"keras", "jax", "numpy", "pyarrow", "jinja2"}
+    assert not imported & {"keras", "jax", "numpy", "pyarrow", "jinja2", "pydantic"}
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,11 @@ def test_a_model_without_facts_gets_what_can_be_shown(trained):
     assert "Map of the entities" in texts and "Most plausible new facts" not in texts
 
 
+def test_a_large_graph_is_not_searched(trained, monkeypatch):
+    monkeypatch.setattr(kgfit.report, "_MOST_SEARCHED", 100)
+    assert "kgfit discover" in Parsed(page(trained("complex"))).texts
+
+
 def test_the_map_keeps_clusters_apart(tiny):
     model = kgfit.DistMult.from_graph(tiny, hidden_channels=8)
     teams = np.array([int(label[1:]) % 3 for label in tiny.entities])
