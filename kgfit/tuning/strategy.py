@@ -85,7 +85,7 @@ class Strategy(NamedTuple):
         if left > climbing and (run := self._short_run(climbing, left)):
             return run, min(max(_SLOWEST * climbing, 2 * self.runs[run.parent].seconds), left)
         run = self._long_run(left)
-        return run and (run, left)
+        return (run, left) if run else None
 
     def _short_run(self, climbing: float, left: float) -> Run | None:
         first = self.runs[0]

@@ -56,6 +56,7 @@ def test_the_printed_command_gives_the_saved_weights(data, tmp_path, capsys):
         np.testing.assert_array_equal(own, other)
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_the_best_so_far_and_the_command_resumes(data, tmp_path, capsys, monkeypatch):
     def interrupt(_, stage, *__):
         if stage == "Trial 2":
@@ -89,6 +90,7 @@ def test_ctrl_c_saves_the_best_so_far_and_the_command_resumes(data, tmp_path, ca
         ("--minutes 1 --model tucker", "`model` must be one of"),
         ("--minutes 1 --valid 0", "needs validation facts"),
         ("--minutes 1 --out model.pkl", "must end in .keras"),
+        ("--minutes 9 --trials 1 --set learning_rate=1e30", "No trial gave a model"),
         ("--minutes 1 --port 1234", "need --role"),
     ],
 )
