@@ -22,6 +22,9 @@ RULES = "rules"
 class Asking(Calibrating):
     """The part of `KGEModel` that answers queries."""
 
+    _rules: Rules | None
+    _cosines: Any
+
     def predict_tails(
         self,
         head: Any,
@@ -93,8 +96,7 @@ class Asking(Calibrating):
 
     def know(self, knowledge: Knowledge) -> None:
         super().know(knowledge)
-        self._rules: Rules | None = None
-        self._cosines: Any = None
+        self._rules = self._cosines = None
 
     def _complete(
         self,

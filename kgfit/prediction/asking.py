@@ -75,7 +75,7 @@ def best_relations(
 
 
 def nearest(
-    cosines: "Cosines", entities: np.ndarray, k: int, candidates: np.ndarray, rules: Rules
+    cosines: ModelScorer, entities: np.ndarray, k: int, candidates: np.ndarray, rules: Rules
 ) -> Best:
     """The `candidates` most like each entity, other than itself."""
 
