@@ -66,13 +66,17 @@ class Shared(Sampler):
     Args:
         count: The negatives a step.
         by_degree: The share drawn in proportion to the entities' degrees; the rest are uniform.
+        anchor: Whether, under the softmax, each query's own entity is one more negative. It is
+            often the hardest of all, and in a large graph it is almost never drawn.
     """
 
     count: int = 512
     by_degree: float = 0.0
+    anchor: bool = False
 
     def __post_init__(self) -> None:
         checks.whole("negatives", self.count, most=2**24)
+        checks.flag("anchor", self.anchor)
         if self.by_degree != 1:
             checks.real("by_degree", self.by_degree, below=1)
 

@@ -37,7 +37,9 @@ class Compiling(Evaluating):
             margin = self.margin if self.has_margin or loss == "margin" else 4.0
             return recipe.replace(learning_rate=0.3 if loss == "softmax" else 0.1, margin=margin)
         if loss == "softmax" and not isinstance(form, CallForm):
-            return recipe.replace(regularizer=N3(0.05 if self.num_nodes > 5000 else 0.01))
+            is_sparse = 0 < len(self.graph.train) < 4 * self.num_nodes
+            weight = 0.01 if self.num_nodes <= 5000 else 0.1 if is_sparse else 0.05
+            return recipe.replace(regularizer=N3(weight))
         return recipe
 
     def compile(

@@ -9,7 +9,7 @@ from keras import ops
 from kgfit.backend import Tensor
 
 # Finite, so that a query whose negatives are all its answer still has a gradient of zero.
-_ABSENT = -1e9
+ABSENT = -1e9
 
 
 class Scores(NamedTuple):
@@ -25,6 +25,8 @@ class Scores(NamedTuple):
     margin: float = 1.0
     #: How sharply hard negatives are favoured.
     temperature: float = 1.0
+    #: `(queries,)`: each query's anchor as one more negative, where the softmax has that.
+    anchor: Tensor = None
 
     def mean(self, values: Tensor) -> Tensor:
         """The mean of `values` over each query's negatives."""
@@ -35,7 +37,7 @@ class Scores(NamedTuple):
         """The same, with each negative weighted by the softmax of its score."""
         if values.shape[1] == 1:
             return self.mean(values)
-        logits = ops.where(self.is_wrong, self.temperature * self.negative, _ABSENT)
+        logits = ops.where(self.is_wrong, self.temperature * self.negative, ABSENT)
         weights = ops.stop_gradient(ops.softmax(logits, axis=1))
         return ops.sum(ops.where(self.is_wrong, weights * values, 0.0), axis=1)
 
@@ -45,7 +47,9 @@ Loss = Callable[[Scores], Tensor]
 
 def softmax(scores: Scores) -> Tensor:
     """Cross-entropy of the answer among itself and the negatives."""
-    rivals = ops.logsumexp(ops.where(scores.is_wrong, scores.negative, _ABSENT), axis=1)
+    rivals = ops.logsumexp(ops.where(scores.is_wrong, scores.negative, ABSENT), axis=1)
+    if scores.anchor is not None:
+        rivals = ops.logaddexp(rivals, scores.anchor)
     return ops.softplus(rivals - scores.positive)
 
 

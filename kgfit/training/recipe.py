@@ -96,8 +96,9 @@ class Recipe(Setting):
             return self.negatives
         if self.negatives == "all":
             return AllEntities()
-        # Only the softmax can correct for an uneven draw.
-        return Shared(self.negatives, by_degree=0.5 if self.loss == "softmax" else 0.0)
+        if self.loss == "softmax":  # Only it can correct for an uneven draw.
+            return Shared(self.negatives, by_degree=0.5, anchor=True)
+        return Shared(self.negatives)
 
     def make_optimizer(self) -> keras.optimizers.Optimizer:
         options: dict[str, Any] = {"learning_rate": float(self.learning_rate)}

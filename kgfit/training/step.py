@@ -35,6 +35,7 @@ class Step:
         self.form, self.loss = form_of(model, training=True), losses.get(recipe.loss)
         sampler = recipe.sampler()
         self.draw = sampler.prepare(degrees, model.num_relations)
+        self.adds_anchor = recipe.loss == "softmax" and getattr(sampler, "anchor", False)
         self.is_two_sided = sampler.queries(batch_size) > batch_size
 
         counts = {}
@@ -126,7 +127,7 @@ class Step:
         anchors, relations, answers = map(share, (anchors, relations, answers))
         asked = form.ask(anchors, relations)
 
-        _, answer_ids, negative_ids = map(settled, self._roles(entities))
+        anchor_ids, answer_ids, negative_ids = map(settled, self._roles(entities))
         if draw.negatives is None:
             negative_ids = ops.arange(self.model.num_nodes, dtype="int32")
             negatives = self._drop(form.all_entities(table), stream)
@@ -148,12 +149,17 @@ class Step:
             is_distance = form.similarity.is_distance and not isinstance(form, CallForm)
             return scores + recipe.margin if is_distance else scores
 
+        anchor = None
+        if self.adds_anchor:
+            anchor = logits(settled(form.pairs(asked, anchors)), anchor_ids)
+            anchor = ops.where(ops.equal(anchor_ids, answer_ids), losses.ABSENT, anchor)
         return losses.Scores(
             logits(positive, answer_ids),
             logits(negative, negative_ids),
             ops.not_equal(negative_ids, answer_ids[:, None]),
             recipe.margin,
             recipe.temperature,
+            anchor,
         )
 
     def _penalties(

@@ -72,6 +72,17 @@ def test_a_softmax_over_an_uneven_sample_corrects_each_logit_for_its_draws():
     )
 
 
+def test_the_anchor_is_a_negative_of_its_own_query_unless_it_is_the_answer():
+    model = kgfit.TransE(1000, 1, 1, normalize=False, seed=0)
+    nodes = np.full((1000, 1), 1e4)  # Whatever else is drawn lies too far away to count.
+    nodes[:2, 0] = 0, 3
+    model.set_weights([nodes, np.ones((1, 1))])
+    model.compile(recipe=Recipe(negatives=Shared(1, anchor=True)))
+    loss = model.fit(np.array([[0, 0, 1], [0, 0, 0]]), epochs=1, verbose=0).history["loss"][0]
+    # Each query of the first fact ends 2 from its answer and 1 from its anchor.
+    assert loss == pytest.approx(np.log1p(np.e) / 2, abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("name", "options", "negatives"),
     [
