@@ -90,7 +90,7 @@ def test_the_demo_shows_test_facts_that_it_found(cli):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="It has no SIGKILL.")
 def test_a_run_that_is_killed_ends_with_the_same_weights(project, tmp_path):
-    options = ["--channels=8", "--epochs=600", "--patience=600", "--set=regularizer=0.01"]
+    options = ["--channels=8", "--epochs=600", "--patience=0", "--set=regularizer=0.01"]
     command = [*kills.KGFIT, "train", str(project / "facts.csv"), *options]
 
     result = kills.compare(command, tmp_path, kills=2)
