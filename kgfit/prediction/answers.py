@@ -124,8 +124,8 @@ class Discoveries(Answers):
         if self.precision is None:
             return super().__repr__()
         return (
-            "{table}\nWith the {held_out:,} held-out facts hidden, the best {k:,} include "
-            "{found:,} of them: a precision of {precision:.0%}."
+            "{table}\nPrecision {precision:.0%}: if the {held_out:,} held-out facts may be found "
+            "too, they are {found:,} of the best {k:,}."
         ).format(table=super().__repr__(), **self.precision)
 
 

@@ -7,7 +7,6 @@ answers a query from each of its ends is worth the lower of the two.
 """
 
 import itertools
-import math
 from typing import Any
 
 import keras
@@ -19,7 +18,7 @@ from kgfit.checks import NonFiniteError
 from kgfit.knowledge import FactIndex
 from kgfit.prediction.habits import Habits, Settled
 from kgfit.prediction.rules import Rules, forward, turned
-from kgfit.prediction.selection import reduced
+from kgfit.prediction.selection import reduced, visible
 from kgfit.ranking.blocks import Blocks, Chunk
 from kgfit.ranking.scorers import ModelScorer
 
@@ -112,7 +111,7 @@ class Search:
             settled.hide_clashes(hidden, chunk, anchors, roles)
             return hidden
 
-        kernel, order = self.scorer.kernel(_visible, self.scale), np.argsort(-self.bounds)
+        kernel, order = self.scorer.kernel(_scaled, self.scale), np.argsort(-self.bounds)
         leaders = _Leaders(count)
         for start in range(0, len(order), _QUERIES_AT_A_TIME):
             queries = order[start : start + _QUERIES_AT_A_TIME]
@@ -178,12 +177,12 @@ def _largest(values: np.ndarray, count: int) -> np.ndarray:
     return np.argpartition(values, -count)[-count:]
 
 
-def _visible(scores: Tensor, hidden: Tensor, scale: float) -> tuple[Tensor]:
-    return (ops.where(hidden, -math.inf, scale * scores),)
+def _scaled(scores: Tensor, hidden: Tensor, scale: float) -> tuple[Tensor]:
+    return (visible(scale * scores, hidden),)
 
 
 def _total_and_peak(scores: Tensor, masks: Any, scale: float) -> tuple[Tensor, Tensor]:
     """Each row's log-sum-exp over the sensible answers, and the highest of those not taken."""
     nonsense, taken = masks
-    (scores,) = _visible(scores, nonsense, scale)
-    return ops.logsumexp(scores, axis=1), ops.max(ops.where(taken, -math.inf, scores), axis=1)
+    scores = visible(scale * scores, nonsense)
+    return ops.logsumexp(scores, axis=1), ops.max(visible(scores, taken), axis=1)
