@@ -81,6 +81,7 @@ def test_test_ranks_all_tails_unfiltered_from_one():
     assert model.test(*TRUE, batch_size=7, k=5, log=False) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_hand_written_loop_learns(tiny):
     model, optimizer = kgfit.DistMult(20, 3, 8, seed=0), keras.optimizers.Adam(0.1)
     train = np.asarray(tiny.train).T
@@ -121,6 +122,7 @@ def test_each_reset_draws_new_weights_of_the_first_size(name):
     np.testing.assert_allclose(np.std(tables, axis=(1, 2)), tables[0].std(), rtol=0.3)
 
 
+@pytest.mark.slow
 def test_a_reset_forgets_the_training_even_under_an_optimizer_of_ones_own(make, tiny):
     class Own(keras.optimizers.SGD):
         pass

@@ -56,6 +56,7 @@ def test_a_plain_model_takes_the_labels_of_the_first_facts(tiny):
     assert np.array_equal(model.predict(tiny.test.labels()), model.predict(np.asarray(tiny.test)))
 
 
+@pytest.mark.slow
 def test_steps_per_epoch_cut_one_stream_into_other_epochs(make, tiny):
     one, other = (make(recipe=PLAIN) for _ in range(2))
     one.fit(tiny.train, epochs=2, steps_per_epoch=3, verbose=0)
@@ -63,6 +64,7 @@ def test_steps_per_epoch_cut_one_stream_into_other_epochs(make, tiny):
     oracles.assert_same_weights(one, other, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_steps_run_together_or_one_by_one_give_the_same_and_are_counted_right(make, tiny, capsys):
     together, alone, seen = make(steps_per_execution=2), make(), []
     together.fit(tiny.train, batch_size=32, epochs=2, verbose=1)

@@ -27,7 +27,7 @@ def test_only_training_facts_carry_messages_even_after_ranking_others(trained, t
     assert not np.allclose(scores, of_all, 1e-3, 1e-3)
 
 
-@pytest.mark.parametrize("hide_facts", [True, False])
+@pytest.mark.parametrize("hide_facts", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_step_hides_the_facts_that_it_predicts(tiny, hide_facts):
     model, ids = make_rgcn(tiny, hide_facts=hide_facts), np.asarray(tiny.train)
     model.compile(keras.optimizers.SGD(0.0), recipe=kgfit.Recipe(negatives="all"))
@@ -40,6 +40,7 @@ def test_a_step_hides_the_facts_that_it_predicts(tiny, hide_facts):
     assert history.history["loss"] == pytest.approx([np.mean(losses)], rel=1e-4)
 
 
+@pytest.mark.slow
 def test_the_classic_loss_hides_them_too(tiny):
     model, ids = make_rgcn(tiny, reciprocal=False), np.asarray(tiny.train)
     true, false = tuple(ids[:30].T), tuple(ids[:30, ::-1].T // [[2], [1], [3]])

@@ -84,6 +84,7 @@ def test_a_monitor_left_at_its_default_follows_validation_mrr(model, tiny):
     assert callbacks[0].best == 0.3
 
 
+@pytest.mark.slow
 def test_validation_sees_the_averaged_weights_that_keras_swaps_in(make, tiny):
     model = make(keras.optimizers.SGD(0.1, use_ema=True, ema_momentum=0.9))
     callbacks = [keras.callbacks.SwapEMAWeights()]

@@ -58,6 +58,7 @@ def test_a_step_descends_the_weighted_loss_and_penalty(name, options, regularize
             assert stepped[index] == pytest.approx(start - slope, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_softmax_over_an_uneven_sample_corrects_each_logit_for_its_draws():
     model = oracles.randomized(kgfit.DistMult(4, 2, 2, seed=0))
     model.compile(recipe=Recipe(negatives=Shared(20_000, by_degree=0.8)))
@@ -87,7 +88,7 @@ def test_the_anchor_is_a_negative_of_its_own_query_unless_it_is_the_answer():
     ("name", "options", "negatives"),
     [
         ("transe", {"p_norm": 2}, "all"),
-        ("transe", {"p_norm": 3}, PerTriplet(1)),
+        pytest.param("transe", {"p_norm": 3}, PerTriplet(1), marks=pytest.mark.slow),
         ("rotate", {"p_norm": 1}, 2),
     ],
 )

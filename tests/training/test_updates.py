@@ -74,7 +74,9 @@ def test_other_optimizers_take_the_stock_step(name):
     assert (ours != START).any()
 
 
-@pytest.mark.parametrize("negatives", [3, kgfit.sampling.PerTriplet(1)], ids=repr)
+@pytest.mark.parametrize(
+    "negatives", [3, pytest.param(kgfit.sampling.PerTriplet(1), marks=pytest.mark.slow)], ids=repr
+)
 def test_a_row_wise_adagrad_run_equals_the_dense_one(tiny, negatives):
     models = [kgfit.ComplEx.from_graph(tiny, 4, seed=0) for _ in range(2)]
     for model, kind in zip(models, (optimizers.Adagrad, Unknown), strict=True):
@@ -84,6 +86,7 @@ def test_a_row_wise_adagrad_run_equals_the_dense_one(tiny, negatives):
     oracles.assert_same_weights(*models, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_accumulation_under_a_loss_scale_learns_through_fit(tiny):
     model = kgfit.DistMult.from_graph(tiny, 8, seed=0)
     model.compile(
