@@ -1,10 +1,10 @@
 """How a step's time and the peak memory grow with the entities, and one whole run on a large graph.
 
-Usage: python -m benchmarks.scale steps [--entities 20000 300000 3000000]
+Usage: python -m benchmarks.scale steps [--entities 20000 300000 3000000] [--reals 64]
        python -m benchmarks.scale whole [--entities 10000000] [--steps N]
 
 The graph is random, with five facts an entity, skewed degrees and 100 relations. The model is
-ComplEx with 64 reals and its default recipe. Each size runs in a process of its own, on Linux.
+ComplEx, with 64 reals an entity and its default recipe. Each size runs in a process of its own, on Linux.
 """
 
 import argparse
@@ -41,8 +41,8 @@ def random_graph(entities: int) -> Any:
     )
 
 
-def compiled_model(graph: Any) -> Any:
-    model = kgfit.ComplEx.from_graph(graph, hidden_channels=32, seed=0)
+def compiled_model(graph: Any, reals: int = 64) -> Any:
+    model = kgfit.ComplEx.from_graph(graph, hidden_channels=reals // 2, seed=0)
     model.compile(batch_size=BATCH_SIZE)
     return model
 
@@ -51,13 +51,13 @@ def table_gigabytes(model: Any) -> float:
     return sum(4 * math.prod(v.shape) for v in model.weights + model.optimizer.variables) / 1e9
 
 
-def steps(entities: int, count: int | None) -> None:
+def steps(entities: int, count: int | None, reals: int) -> None:
     """Times epochs of `count` steps. The first, which compiles, is left out."""
-    graph, count, ends = random_graph(entities), count or 320, []
-    model = compiled_model(graph)
-    from keras.callbacks import LambdaCallback
+    graph, count, ends = random_graph(entities), count or 192, []
+    model = compiled_model(graph, reals)
+    import keras  # After kgfit, which picks the backend.
 
-    clock = LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
     model.fit(graph.train, epochs=6, steps_per_epoch=count, callbacks=[clock], verbose=0)
     step, tables, peak = (
         spread(np.diff(ends) * 1e3 / count),
@@ -91,8 +91,8 @@ def train_and_save(entities: int, count: int | None, path: Path) -> Any:
         model.fit(graph.train, epochs=1, steps_per_epoch=count, verbose=0)
     with stage("Index the known facts, and rank 1 fact"):
         model.evaluate(graph.test[:1], verbose=0)
-    with stage("Rank 128 facts, both sides, among all entities"):
-        model.evaluate(graph.test[:128], verbose=0)
+    with stage("Rank 64 facts, both sides, among all entities"):
+        model.evaluate(graph.test[:64], verbose=0)
     with stage(f"Rank {len(graph.test):,} facts among 500 sampled entities each"):
         model.evaluate(graph.test, negatives=500, verbose=0)
     head, relation, _ = graph.train[0]
@@ -121,10 +121,11 @@ def main() -> None:
     parser.add_argument("what", choices=["steps", "whole"])
     parser.add_argument("--entities", type=int, nargs="+")
     parser.add_argument("--steps", type=int, help="steps an epoch; for `whole`, all by default")
+    parser.add_argument("--reals", type=int, default=64, help="for `steps`")
     arguments = parser.parse_args()
     if arguments.what == "steps":
         for entities in arguments.entities or [20_000, 300_000, 3_000_000]:
-            alone(steps, entities, arguments.steps)
+            alone(steps, entities, arguments.steps, arguments.reals)
         return
     for entities in arguments.entities or [10_000_000]:
         with tempfile.TemporaryDirectory() as folder:

@@ -78,6 +78,13 @@ def build_slots(optimizer: keras.Optimizer, variables: Sequence[keras.Variable])
         del vars(inner)["add_variable_from_reference"]
 
 
+def prepare_for_steps(variables: Sequence[keras.Variable]) -> None:
+    """In small pages, each row of a table that far exceeds the caches costs a page-table walk."""
+    for variable in variables:
+        if math.prod(variable.shape) > 16 * BLOCK:
+            placement.use_huge_pages(variable)
+
+
 def is_sharded(variable: keras.Variable) -> bool:
     return any(getattr(variable._layout, "axes", ()))
 

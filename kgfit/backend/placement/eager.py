@@ -27,6 +27,10 @@ def read_rows(variable: keras.Variable, start: int, stop: int) -> np.ndarray:
     return to_numpy(variable.value[start:stop])
 
 
+def use_huge_pages(variable: keras.Variable) -> None:
+    pass
+
+
 def free_bytes() -> None:
     return None
 

@@ -1,5 +1,8 @@
 """Tables on JAX, where a write is in place only if the array is donated to it."""
 
+import ctypes
+import mmap
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +12,8 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from kgfit.backend import take_rows, to_numpy
+
+_MADV_COLLAPSE = 25
 
 _put = jax.jit(jax.lax.dynamic_update_slice_in_dim, static_argnums=3, donate_argnums=0)
 # A slice would bring a divided table together first.
@@ -38,6 +43,14 @@ def fill(variable: keras.Variable, read: Callable[[int, int], np.ndarray], step:
 
 def read_rows(variable: keras.Variable, start: int, stop: int) -> np.ndarray:
     return to_numpy(_take(variable.value, np.arange(start, stop, dtype=np.int32)))
+
+
+def use_huge_pages(variable: keras.Variable) -> None:
+    if sys.platform == "linux" and jax.default_backend() == "cpu":
+        for shard in variable.value.addressable_shards:
+            start = shard.data.unsafe_buffer_pointer() & -mmap.PAGESIZE
+            span = ctypes.c_void_p(start), ctypes.c_size_t(shard.data.nbytes)
+            ctypes.CDLL(None).madvise(*span, _MADV_COLLAPSE)  # Mere advice: a refusal is no harm.
 
 
 def free_bytes() -> int | None:
