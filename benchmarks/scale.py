@@ -2,15 +2,18 @@
 
 Usage: python -m benchmarks.scale steps [--entities 20000 300000 3000000] [--reals 64]
        python -m benchmarks.scale whole [--entities 10000000] [--steps N]
+       python -m benchmarks.scale sharded [--entities 100000 1000000] [--devices 8]
 
 The graph is random, with five facts an entity, skewed degrees and 100 relations. The model is
-ComplEx, with 64 reals an entity and its default recipe. Each size runs in a process of its own, on Linux.
+ComplEx, with 64 reals and its default recipe. Each size runs in a process of its own, on Linux.
 """
 
 import argparse
 import contextlib
 import math
 import multiprocessing
+import os
+import re
 import tempfile
 import time
 import warnings
@@ -71,6 +74,36 @@ def steps(entities: int, count: int | None, reals: int) -> None:
     )
 
 
+def compiled_step(model: Any) -> Any:
+    """The program that XLA makes of a fitted model's step, for each device."""
+    import jax
+
+    state = tuple([variable.value for variable in group] for group in model._state_variables())
+    batch = kgfit.TripletDataset(model.graph.train, model.recipe.batch_size)[0]
+    return jax.jit(model.train_step, donate_argnums=0).lower(state, batch).compile()
+
+
+def sharded(entities: int, devices: int) -> None:
+    """Reads from the compiled step what one of `devices` CPU devices holds, computes and sends."""
+    os.environ["JAX_NUM_CPU_DEVICES"] = str(devices)
+    if devices > 1:
+        kgfit.distribution.shard()
+    model = compiled_model(random_graph(entities))
+    model.fit(model.graph.train, epochs=1, steps_per_epoch=1, verbose=0)
+    step, sizes = compiled_step(model), {"all-reduce": 0, "all-gather": 0}
+    pattern = r"= (.*?) (all-\w+|all-to-all|collective-permute|reduce-scatter)\("
+    exchanges = re.findall(pattern, step.as_text())
+    for result, kind in exchanges:
+        for shape in re.findall(r"32\[([\d,]*)\]", result):
+            sizes[kind] = sizes.get(kind, 0) + 4 * math.prod(map(int, re.findall(r"\d+", shape)))
+    print(
+        f"{entities:>11,} entities, each of {devices} devices: "
+        f"{step.memory_analysis().argument_size_in_bytes / 1e6:.1f} MB of state, "
+        f"{step.cost_analysis()['flops'] / 1e6:.1f} MFLOP, {len(exchanges)} exchanges, "
+        + ", ".join(f"{kind} {size / 1e6:.2f} MB" for kind, size in sizes.items())
+    )
+
+
 @contextlib.contextmanager
 def stage(name: str) -> Iterator[None]:
     reset_peak()
@@ -118,14 +151,20 @@ def alone(function: Any, *arguments: Any) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["steps", "whole"])
+    parser.add_argument("what", choices=["steps", "whole", "sharded"])
     parser.add_argument("--entities", type=int, nargs="+")
     parser.add_argument("--steps", type=int, help="steps an epoch; for `whole`, all by default")
     parser.add_argument("--reals", type=int, default=64, help="for `steps`")
+    parser.add_argument("--devices", type=int, default=8, help="for `sharded`")
     arguments = parser.parse_args()
     if arguments.what == "steps":
         for entities in arguments.entities or [20_000, 300_000, 3_000_000]:
             alone(steps, entities, arguments.steps, arguments.reals)
+        return
+    if arguments.what == "sharded":
+        for entities in arguments.entities or [100_000, 1_000_000]:
+            for devices in (1, arguments.devices):
+                alone(sharded, entities, devices)
         return
     for entities in arguments.entities or [10_000_000]:
         with tempfile.TemporaryDirectory() as folder:

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from kgfit import backend
+from kgfit import backend, tables
 from kgfit.backend import Tensor
 from kgfit.data.dataset import TripletDataset
 from kgfit.models.compiling import Compiling
@@ -50,6 +50,7 @@ class Stepping(Compiling):
         run: range | None = None,
     ) -> None:
         require_step(self, batch_size)
+        tables.prepare_for_steps([*self.trainable_variables, *self.optimizer.variables])
         self._step = Step(self, self.recipe, batch_size, degrees, run)
         self._step.shape = self._step_shape(caller, steps)
         self.steps_per_execution, self.train_function = steps, None

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import kgfit
+from benchmarks.scale import compiled_step
 
 ENTITIES, CHANNELS, BATCH_SIZE, NEGATIVES = 9001, 8, 211, 333
 RECIPES = {
@@ -52,15 +53,10 @@ def used(model):
     }
 
 
-def compiled_step(model):
-    """What XLA made of one step, for one device."""
-    import jax
-
-    state = tuple([variable.value for variable in group] for group in model._state_variables())
-    batch = kgfit.TripletDataset(model.graph.train, BATCH_SIZE)[0]
-    step = jax.jit(model.train_step, donate_argnums=0).lower(state, batch).compile()
-    shapes = re.findall(r"f32\[(\d+),(\d+)\]", step.as_text())
-    return {"flops": step.cost_analysis()["flops"], "shapes": {(int(a), int(b)) for a, b in shapes}}
+def share_of_step(model):
+    step = compiled_step(model)
+    shapes = {(int(a), int(b)) for a, b in re.findall(r"f32\[(\d+),(\d+)\]", step.as_text())}
+    return {"flops": step.cost_analysis()["flops"], "shapes": shapes}
 
 
 def rows_held(model):
@@ -81,7 +77,7 @@ def whole_life(folder):
     model = made()
     stopping = EarlyStopping("val_mrr", patience=5, restore_best_weights=True)
     seen = fitted(model, validation_data=model.graph.test, callbacks=[stopping]) | used(model)
-    seen |= {"step": compiled_step(model), "held": rows_held(model)}
+    seen |= {"step": share_of_step(model), "held": rows_held(model)}
     model.save(folder / "model.keras")
     loaded = kgfit.load(folder / "model.keras")
     loaded.set_embeddings(np.ones((1, 2 * CHANNELS)), [ENTITIES - 1], frozen=True)
