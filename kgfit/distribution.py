@@ -122,22 +122,25 @@ def jointly(work: Iterator[Any]) -> Iterator[bool]:
         raise OSError(f"Process {failures.argmax()} failed to write; see its error.")
 
 
-def check_model(model: Any) -> None:
-    """Refuses to train a model that the distribution in force cannot divide."""
-    active = keras.distribution.distribution()
-    if not isinstance(active, Sharding):
-        if active is not None and active.num_processes > 1:
-            raise ValueError("Several processes need `kgfit.distribution.shard()`.")
-        if active is None and model.node_emb.embeddings._layout is not None:
-            raise ValueError("The model is sharded, but sharding is now off. Save and load it.")
-    elif model.overrides("encode"):
+def check_new(model: Any) -> None:
+    """Refuses, before it has weights, a model that cannot be sharded."""
+    if current() and model.overrides("encode"):
         raise ValueError(
             f"{type(model).__name__} encodes the whole graph, so it cannot be sharded."
         )
-    elif (
-        getattr(model.node_emb.embeddings._layout, "backend_layout", None)
-        != active.rows.backend_layout
-    ):
+    sizes = model.num_nodes, model.num_relations, model.hidden_channels
+    check_alike(seed=model.seed, sizes=sizes)
+
+
+def check_model(model: Any) -> None:
+    """Refuses to train a model that the distribution in force cannot divide."""
+    active, layout = keras.distribution.distribution(), model.node_emb.embeddings._layout
+    if not isinstance(active, Sharding):
+        if active is not None and active.num_processes > 1:
+            raise ValueError("Several processes need `kgfit.distribution.shard()`.")
+        if active is None and layout is not None:
+            raise ValueError("The model is sharded, but sharding is now off. Save and load it.")
+    elif getattr(layout, "backend_layout", None) != active.rows.backend_layout:
         raise ValueError("Make or load the model after calling `shard`.")
     elif model.run_eagerly or not model.jit_compile:
         raise ValueError("A sharded step is compiled: leave out `run_eagerly` and `jit_compile`.")
@@ -147,13 +150,17 @@ def check_alike(**values: Any) -> None:
     """Refuses to go on if the processes differ, as they would hang or mix unrelated results."""
     if (sharding := current()) is None or sharding.num_processes == 1:
         return
-    sums = [
-        zlib.crc32(np.ascontiguousarray(v).data if isinstance(v, np.ndarray) else repr(v).encode())
-        for v in values.values()
-    ]
+    sums = [_checksum(value) for value in values.values()]
     for name, column in zip(values, placement.from_all(np.array(sums, np.uint32)).T, strict=True):
         if (column != column[0]).any():
             raise ValueError(
                 f"The processes differ in `{name}`. Give each the same facts and arguments: "
                 "the work is divided for you."
             )
+
+
+def _checksum(value: Any) -> int:
+    if isinstance(value, np.ndarray):
+        return zlib.crc32(np.ascontiguousarray(value).data)
+    parts = [*map(_checksum, value)] if isinstance(value, tuple) else value
+    return zlib.crc32(repr(parts).encode())

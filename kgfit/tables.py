@@ -34,13 +34,18 @@ def draws(seed: int, channels: int, skipped: int = 0) -> Rows:
     return rows
 
 
+def require(count: int, channels: int, devices: tuple[int, int] = (1, 1)) -> None:
+    """Refuses a table that does not fit."""
+    what = f"A table of {count:,} rows of {channels:,} reals"
+    memory.require(4 * count * channels, what, SMALLER, devices)
+
+
 def embedding(name: str, count: int, channels: int, rows: Rows) -> keras.layers.Embedding:
     """A built layer of `count` rows. If it is sharded, rows of zeros even out the shares."""
     sharding = distribution.current()
     layout = sharding.rows if sharding and name == "node_emb" else None
     devices = distribution.device_counts() if layout else (1, 1)
-    what = f"A table of {count:,} rows of {channels:,} reals"
-    memory.require(4 * count * channels, what, SMALLER, devices)
+    require(count, channels, devices)
     at_once = layout is None and count * channels <= BLOCK
 
     def initializer(shape: tuple[int, int], dtype: Any = None) -> Any:

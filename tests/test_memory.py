@@ -17,9 +17,10 @@ def free(monkeypatch):
     return lambda size: monkeypatch.setattr(memory, "free_on_host", lambda: size)
 
 
-def test_a_table_beyond_any_machine_is_refused_with_its_size():
-    with pytest.raises(MemoryError, match=r"2,000,000,000 rows .* 1,600,000\.0 GB, but only"):
-        kgfit.ComplEx(2_000_000_000, 1, 100_000)
+@pytest.mark.parametrize("name", ["DistMult", "RGCN"])
+def test_a_table_beyond_any_machine_is_refused_with_its_size(name):
+    with pytest.raises(MemoryError, match=r"2,000,000,000 rows .* 800,000\.0 GB, but only"):
+        getattr(kgfit, name)(2_000_000_000, 1, 100_000)
 
 
 def test_the_optimizer_is_refused_before_it_is_built(free, monkeypatch):
@@ -69,9 +70,10 @@ def test_a_control_group_limits_what_is_free(tmp_path, monkeypatch, membership, 
 
 
 @pytest.mark.parametrize(
-    ("sizes", "message"), [((2**31, 1), "2,147,483,647"), ((5, 2**30), "1,073,741,823")]
+    ("sizes", "message"),
+    [((2**31, 1), "2,147,483,647"), ((5, 2**30), "1,073,741,823"), ((10**8, 462), "4.6e18")],
 )
-def test_ids_beyond_32_bits_are_refused(sizes, message):
+def test_sizes_beyond_the_limits_are_refused(sizes, message):
     with pytest.raises(ValueError, match=message):
         kgfit.DistMult(*sizes, 2)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kgfit import checks
+from kgfit import checks, distribution
 from kgfit.data.vocabulary import Vocabulary
 from kgfit.knowledge import FactIndex, Knowledge
 from kgfit.models.calibrating import Calibrating
@@ -135,6 +135,7 @@ class Asking(Calibrating):
     def _query(self, parts: dict[str, Any], trained: bool) -> tuple[dict[str, np.ndarray], bool]:
         """Each part's ids, broadcast to one length, and whether all were single values."""
         ids = {part: ids_in(self._vocabulary(part), given) for part, given in parts.items()}
+        distribution.check_alike(query=tuple(ids.values()))
         lengths = {part: len(ids[part]) for part in parts if not is_single_value(parts[part])}
         if len({*lengths.values()} - {1}) > 1:
             listed = " and ".join(f"`{part}` has {n:,}" for part, n in lengths.items())

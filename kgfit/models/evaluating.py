@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from kgfit import checks
+from kgfit import checks, distribution
 from kgfit.data.dataset import facts_of
 from kgfit.data.graph import Triplets
 from kgfit.data.vocabulary import Vocabulary
@@ -98,6 +98,9 @@ class Evaluating(Formula):
             if not len(candidates):
                 raise ValueError("`candidates` is empty, so every answer would come first.")
         self._check_held_out(facts, is_split=given is source.valid or given is source.test)
+        distribution.check_alike(
+            facts=np.asarray(facts), side=side, candidates=candidates, negatives=negatives
+        )
         return Ranking(facts, known, sides, candidates, negatives)
 
     def predict(
@@ -111,6 +114,7 @@ class Evaluating(Formula):
         """The scores `(n,)` of facts, in the order given. Higher is better."""
         refuse_targets(None, batch_size)
         facts = np.asarray(self.graph.encode(facts_of(x)))
+        distribution.check_alike(facts=facts)
         listeners = keras.callbacks.CallbackList(callbacks, model=self)
         listeners.on_predict_begin()
         scores = self.scorer().triplets(facts)

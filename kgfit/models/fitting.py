@@ -97,6 +97,7 @@ class Fitting(Stepping):
             self._make_step("batch", 1, max(len(facts), 2 * size), degrees)
         dataset.batch_size = self._step.batch_size
         self.record.fitted_notes.clear()
+        distribution.check_alike(facts=dataset.loader.triplets, weights=dataset.weights)
         self.reset_metrics()
         loss = float(super().train_on_batch(dataset[0], return_dict=True)["loss"])
         check_loss(loss, "this step")

@@ -54,7 +54,8 @@ class Formula(backend.Steps):
         self.seed = random.getrandbits(31) if seed is None else checks.whole("seed", seed, least=0)
         self.record = Record()
         self.know(Knowledge(KnowledgeGraph.from_ids(self.num_nodes, self.num_relations)))
-        distribution.check_alike(seed=self.seed, sizes=(num_nodes, num_relations, hidden_channels))
+        distribution.check_new(self)
+        self.knowledge.index()  # It refuses a graph that is too large to index.
         self.make_tables()
         if not self.overrides("build"):
             self.built = True

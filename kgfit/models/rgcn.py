@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kgfit import checks
+from kgfit import checks, tables
 from kgfit.backend import Tensor, sum_rows
 from kgfit.knowledge import Knowledge
 from kgfit.layers import DistMultDecoder, MessagePlan, RGCNEncoder
@@ -72,6 +72,7 @@ class RGCN(DistMult):
 
     def make_tables(self) -> None:
         """The encoder and the decoder own them."""
+        tables.require(self.num_nodes, self.hidden_channels)
 
     @property
     def node_emb(self) -> keras.layers.Embedding:  # type: ignore[override]

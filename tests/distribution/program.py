@@ -92,11 +92,12 @@ def recipes(folder):
 def refusals(folder):
     import keras
 
-    models = {"encoder": made("RGCN"), "eager": made(run_eagerly=True)}
+    models = {"eager": made(run_eagerly=True)}
     sharded, sharding = made(), keras.distribution.distribution()
     keras.distribution.set_distribution(None)
     seen, models["earlier"] = {"turned off": error_of(fitted, sharded)}, made()
     keras.distribution.set_distribution(sharding)
+    seen["encoder"] = error_of(made, "RGCN")
     seen["extended"] = error_of(sharded.extend, [("new", "0", "1")])
     return seen | {name: error_of(fitted, model) for name, model in models.items()}
 
@@ -106,6 +107,7 @@ def disagreement(folder):
     return {
         "seed": error_of(made, seed=process),
         "facts": error_of(unseeded.fit, unseeded.graph.train[process::2]),
+        "query": error_of(unseeded.predict_tails, process, 0),
     }
 
 
