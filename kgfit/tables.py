@@ -34,6 +34,16 @@ def draws(seed: int, channels: int, skipped: int = 0) -> Rows:
     return rows
 
 
+class _Full(keras.Initializer):
+    """A constant, of which each device makes its own part."""
+
+    def __init__(self, value: float, layout: Any) -> None:
+        self.value, self.layout = value, layout
+
+    def __call__(self, shape: tuple[int, ...], dtype: Any = None) -> Any:
+        return placement.full(shape, self.value, dtype, self.layout)
+
+
 def require(count: int, channels: int, devices: tuple[int, int] = (1, 1)) -> None:
     """Refuses a table that does not fit."""
     what = f"A table of {count:,} rows of {channels:,} reals"
@@ -47,10 +57,7 @@ def embedding(name: str, count: int, channels: int, rows: Rows) -> keras.layers.
     devices = distribution.device_counts() if layout else (1, 1)
     require(count, channels, devices)
     at_once = layout is None and count * channels <= BLOCK
-
-    def initializer(shape: tuple[int, int], dtype: Any = None) -> Any:
-        return rows(0, count) if at_once else placement.full(shape, 0.0, dtype, layout)
-
+    initializer = (lambda shape, dtype=None: rows(0, count)) if at_once else _Full(0.0, layout)
     layer = keras.layers.Embedding(count + -count % devices[0], channels, initializer, name=name)
     layer.build()
     if not at_once:
@@ -69,12 +76,7 @@ def build_slots(optimizer: keras.Optimizer, variables: Sequence[keras.Variable])
         if not is_large(reference_variable):
             return add_slot(reference_variable, name, initializer)
         value = float(keras.initializers.get(initializer)((), "float32"))
-        layout = reference_variable._layout
-        return add_slot(
-            reference_variable,
-            name,
-            lambda shape, dtype: placement.full(shape, value, dtype, layout),
-        )
+        return add_slot(reference_variable, name, _Full(value, reference_variable._layout))
 
     vars(inner)["add_variable_from_reference"] = add_large_slot
     try:

@@ -89,6 +89,15 @@ def recipes(folder):
     return {key: fitted(made(name, **settings)) for key, (name, settings) in RECIPES.items()}
 
 
+def large(folder):
+    """From this size on, Keras initialises a sharded variable in another way."""
+    model = kgfit.DistMult(1_000_001, 1, 17, seed=0)
+    model.compile()
+    model.save(folder / "large.keras")
+    loaded = kgfit.load(folder / "large.keras")
+    return {"held": rows_held(loaded), "rows": loaded.embeddings([0, 600_000, 1_000_000])}
+
+
 def refusals(folder):
     import keras
 

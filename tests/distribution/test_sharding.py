@@ -47,12 +47,14 @@ def launch(folder, scenarios, devices, processes=1):
 
 @pytest.fixture(scope="module")
 def alone(tmp_path_factory):
-    return launch(tmp_path_factory.mktemp("alone"), "whole_life,recipes", devices=1)[0]
+    return launch(tmp_path_factory.mktemp("alone"), "whole_life,recipes,large", devices=1)[0]
 
 
 @pytest.fixture(scope="module")
 def devices(tmp_path_factory):
-    return launch(tmp_path_factory.mktemp("devices"), "whole_life,recipes,refusals", devices=4)
+    return launch(
+        tmp_path_factory.mktemp("devices"), "whole_life,recipes,large,refusals", devices=4
+    )
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +116,11 @@ def test_the_saved_model_loads_on_one_device(sharded):
     for weights, saved in zip(model.get_weights(), seen["weights"], strict=True):
         np.testing.assert_array_equal(weights, saved)
     assert_same_use(program.used(model), seen)
+
+
+def test_a_large_table_is_made_saved_and_loaded_in_shares(devices, alone):
+    assert devices[0]["large"]["held"] == [[250_001] * 4] * 2
+    np.testing.assert_array_equal(devices[0]["large"]["rows"], alone["large"]["rows"])
 
 
 def test_a_failed_save_raises_in_every_process(processes):
