@@ -72,16 +72,20 @@ def error_of(function, *arguments, **options):
 
 
 def whole_life(folder):
-    from keras.callbacks import EarlyStopping
+    from keras.callbacks import EarlyStopping, ModelCheckpoint
 
     model = made()
     stopping = EarlyStopping("val_mrr", patience=5, restore_best_weights=True)
-    seen = fitted(model, validation_data=model.graph.test, callbacks=[stopping]) | used(model)
+    checkpoint = ModelCheckpoint(folder / "last.weights.h5", save_weights_only=True)
+    seen = fitted(model, validation_data=model.graph.test, callbacks=[stopping, checkpoint])
+    seen |= used(model)
     seen |= {"step": share_of_step(model), "held": rows_held(model)}
     model.save(folder / "model.keras")
     loaded = kgfit.load(folder / "model.keras")
     loaded.set_embeddings(np.ones((1, 2 * CHANNELS)), [ENTITIES - 1], frozen=True)
     seen |= {"resumed": fitted(loaded), "held after loading": rows_held(loaded)}
+    loaded.load_weights(folder / "last.weights.h5")
+    seen["checkpoint"] = loaded.predict(loaded.graph.test)
     return seen | {"unwritable": error_of(model.save, folder / "absent" / "model.keras")}
 
 

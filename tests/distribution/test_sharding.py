@@ -88,6 +88,7 @@ def test_sharded_runs_agree_with_one_device(sharded, alone):
         seen, expected = process["whole_life"], alone["whole_life"]
         assert_same_training(seen, expected)
         assert_same_use(seen, expected)
+        np.testing.assert_allclose(seen["checkpoint"], expected["checkpoint"], atol=1e-5)
         assert_same_training(seen["resumed"], expected["resumed"])
 
 
