@@ -1,15 +1,14 @@
 """Writes the tables into a page, between its markers, and the plot beside it."""
 
-import re
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from benchmarks import figures, tables
 from benchmarks.cases import CONTENDERS, SECTIONS
+from benchmarks.pages import fill
 from benchmarks.results import Results
 
-_BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _PLOTTED = ("classic", "ranking", "topk", "target", "rgcn", "reading", "startup")
 
 
@@ -20,9 +19,7 @@ def write(results: Results, page: Path) -> None:
         "machine": tables.machine(results),
         "plot": f"![kgfit's lead over each peer]({picture.name})" if plot(results, picture) else "",
     }
-    text = page.read_text(encoding="utf-8")
-    text = _BLOCK.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", text)
-    page.write_text(text, encoding="utf-8")
+    fill(page, blocks)
 
 
 def plot(results: Results, path: Path) -> bool:

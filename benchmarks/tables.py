@@ -66,7 +66,7 @@ def section(results: Results, name: str) -> str:
         ]
         for case, rows in cases.items()
     ]
-    return _table(header, body)
+    return markdown(header, body)
 
 
 def summary(results: Results) -> str:
@@ -89,7 +89,7 @@ def summary(results: Results) -> str:
         + [cell(goal, values.get(data)) for data in graphs]
         for goal, values in measured.items()
     ]
-    return _table(["Work", "Floor", "Goal", *(_NAMES.get(data, data) for data in graphs)], body)
+    return markdown(["Work", "Floor", "Goal", *(_NAMES.get(data, data) for data in graphs)], body)
 
 
 def machine(results: Results) -> str:
@@ -137,6 +137,6 @@ def _cell(row: Row) -> str:
     return f"{value} {spread}, {memory}"
 
 
-def _table(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:
+def markdown(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:
     lines = header, ["---", *["--:"] * (len(header) - 1)], *body
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

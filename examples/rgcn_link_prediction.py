@@ -26,6 +26,7 @@ def reference_model(graph: kgfit.KnowledgeGraph, channels: int = 500) -> kgfit.R
             "num_blocks": 5,
             "activation": "relu",
             "dropout": 0.2,
+            "residual": None,
             "embeddings_initializer": "glorot_uniform",
             "weight_initializer": "glorot_uniform",
             "root_initializer": "glorot_uniform",

@@ -18,6 +18,7 @@ _MODULES = (
     "distribution",
     "layers",
     "models",
+    "presets",
     "regularizers",
     "report",
     "sampling",

@@ -69,7 +69,7 @@ def encoded(model, facts):
         for source, kind, target in edges:
             count = sum(edge[1:] == (kind, target) for edge in edges)
             out[target] += x[source] @ weight[kind] / count
-        x = out
+        x = out if model.encoder.residual is None else x + model.encoder.residual * out
     return x
 
 

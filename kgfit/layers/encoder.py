@@ -29,10 +29,12 @@ class RGCNEncoder(SeededLayer):
         num_bases: As in `RGCNConv`.
         activation: Applied between layers, not after the last.
         dropout: The rate after each activation, when training.
+        residual: If given, a layer's output is `x + residual * conv(x)`. A small value starts each
+            node near its own row, and lets the layer learn more slowly than the table.
         aggr: As in `RGCNConv`.
         embeddings_initializer: For `node_emb`.
         weight_initializer: As in `RGCNConv`.
-        root_initializer: As in `RGCNConv`; `"identity"` starts each node near its own row.
+        root_initializer: As in `RGCNConv`.
         seed: Fixes the initial weights and the sequence of dropout masks.
 
     Call arguments:
@@ -57,6 +59,7 @@ class RGCNEncoder(SeededLayer):
         activation: Any = "relu",
         dropout: float = 0.2,
         *,
+        residual: float | None = None,
         aggr: str = "mean",
         embeddings_initializer: Any = "glorot_uniform",
         weight_initializer: Any = "glorot_uniform",
@@ -70,6 +73,7 @@ class RGCNEncoder(SeededLayer):
         self.num_relations = whole("num_relations", num_relations)
         self.activation = activations.get(activation)
         self.dropout = real("dropout", dropout, below=1)
+        self.residual = None if residual is None else real("residual", residual)
         self.embeddings_initializer = initializers.get(embeddings_initializer)
         self.node_emb = self._table(self.num_nodes, self.hidden_channels, "node_emb")
         self._draw(self.embeddings_initializer, self.node_emb.embeddings)
@@ -110,12 +114,14 @@ class RGCNEncoder(SeededLayer):
         seed: Tensor = None,
     ) -> Tensor:
         plan = plan_for(edge_index, edge_type, self.num_nodes, self.num_relations)
-        x = self.convs[0](self.node_emb.embeddings, plan, edge_mask=edge_mask)
-        for index, conv in enumerate(self.convs[1:]):
-            x = self.activation(x)
-            if training and self.dropout:
-                x = self._drop(x, self.seed_generator.next() if seed is None else seed, index)
-            x = conv(x, plan, edge_mask=edge_mask)
+        x = ops.cast(self.node_emb.embeddings, self.compute_dtype)
+        for index, conv in enumerate(self.convs):
+            if index:
+                x = self.activation(x)
+            if index and training and self.dropout:
+                x = self._drop(x, self.seed_generator.next() if seed is None else seed, index - 1)
+            output = conv(x, plan, edge_mask=edge_mask)
+            x = output if self.residual is None else x + self.residual * output
         return x
 
     def _drop(self, x: Tensor, seed: Tensor, layer: int) -> Tensor:
@@ -140,5 +146,6 @@ class RGCNEncoder(SeededLayer):
             "num_layers": len(self.convs),
             "activation": activations.serialize(self.activation),
             "dropout": self.dropout,
+            "residual": self.residual,
             "embeddings_initializer": initializers.serialize(self.embeddings_initializer),
         }

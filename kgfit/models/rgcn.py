@@ -25,7 +25,7 @@ class RGCN(DistMult):
         hide_facts: Whether the facts that a step predicts carry no messages in it. Otherwise the
             model can learn to copy its input, which is of no use for missing facts.
         encoder: `RGCNEncoder`'s arguments, such as `num_layers` or `num_bases`, over the defaults:
-            one layer with blocks of about 20 channels, whose `root` starts as the identity.
+            one layer with blocks of about 20 channels, of which a twentieth is added to each row.
         relation_initializer: For the decoder's table.
         The others are `KGEModel`'s.
 
@@ -54,7 +54,8 @@ class RGCN(DistMult):
         options = {
             "num_layers": 1,
             "embeddings_initializer": keras.initializers.RandomUniform(-0.05, 0.05),
-            "root_initializer": "identity",
+            "root_initializer": "zeros",
+            "residual": 0.05,
             **(encoder or {}),
         }
         widths = [width for width in range(1, 33) if hidden_channels % width == 0]
@@ -116,6 +117,6 @@ class RGCN(DistMult):
             super()
             .default_recipe(loss)
             .replace(
-                optimizer="adam", learning_rate=0.01, batch_size=min(max(facts // 16, 32), 8192)
+                optimizer="adam", learning_rate=0.03, batch_size=min(max(facts // 16, 32), 8192)
             )
         )
