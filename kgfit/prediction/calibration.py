@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kgfit.checks import NonFiniteError
+from kgfit.data.directions import both_ways
 from kgfit.knowledge import FactIndex
-from kgfit.prediction.rules import both_ways
 from kgfit.ranking.scorers import ModelScorer
 
 # How firmly each relation is tied to the curve that all share, and that curve to a flat one.

@@ -15,9 +15,10 @@ from keras import ops
 
 from kgfit.backend import Tensor
 from kgfit.checks import NonFiniteError
+from kgfit.data.directions import forward, turned
 from kgfit.knowledge import FactIndex
 from kgfit.prediction.habits import Habits, Settled
-from kgfit.prediction.rules import Rules, forward, turned
+from kgfit.prediction.rules import Rules
 from kgfit.prediction.selection import reduced, visible
 from kgfit.ranking.blocks import Blocks, Chunk
 from kgfit.ranking.scorers import ModelScorer

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from kgfit.data.directions import both_ways, opposite
 from kgfit.data.keys import row_keys
 from kgfit.knowledge import FactIndex
-from kgfit.prediction.rules import Cast, Rules, both_ways, opposite
+from kgfit.prediction.rules import Cast, Rules
 from kgfit.ranking.blocks import Chunk
 
 # A role has one answer if this share of its queries do, and a relation is symmetric if more than

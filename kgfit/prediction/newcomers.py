@@ -16,9 +16,9 @@ from keras import ops
 from kgfit import backend
 from kgfit.backend import Tensor
 from kgfit.checks import NonFiniteError
+from kgfit.data.directions import both_ways
 from kgfit.data.graph import Triplets
 from kgfit.forms import CallForm, form_of
-from kgfit.prediction.rules import both_ways
 from kgfit.regularizers import DURA, Lp
 from kgfit.training import losses
 from kgfit.training.recipe import Recipe

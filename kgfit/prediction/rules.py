@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kgfit.data.directions import both_ways, opposite
 from kgfit.data.vocabulary import Vocabulary
 from kgfit.knowledge import FactIndex, Knowledge
 from kgfit.ranking.blocks import Chunk
@@ -13,7 +14,6 @@ from kgfit.ranking.blocks import Chunk
 class Rules:
     """Which entities and relations were trained, which relations loop, and the types they take.
 
-    A role is one end of a relation: `r` for its tails, and `r + num_relations` for its heads.
     Without any training facts there is nothing to judge by, and everything is allowed.
 
     Args:
@@ -106,26 +106,6 @@ class Cast:
         """Booleans `(roles, width)`: whether each entity of the chunk was seen in each role."""
         distinct, positions = np.unique(opposite(roles, self._num_relations), return_inverse=True)
         return (self.positions(chunk.ids, distinct[:, None]) >= 0)[positions]
-
-
-def opposite(roles: np.ndarray, num_relations: int) -> np.ndarray:
-    """The other end of each role's relation."""
-    return (roles + num_relations) % (2 * num_relations)
-
-
-def turned(facts: np.ndarray, num_relations: int) -> np.ndarray:
-    """Rows of anchor, role and answer, as seen from the answer."""
-    return np.stack([facts[:, 2], opposite(facts[:, 1], num_relations), facts[:, 0]], axis=1)
-
-
-def both_ways(facts: np.ndarray, num_relations: int) -> np.ndarray:
-    """Facts as seen from their heads, and then from their tails."""
-    return np.concatenate([facts, turned(facts, num_relations)])
-
-
-def forward(facts: np.ndarray, num_relations: int) -> np.ndarray:
-    """Rows of anchor, role and answer, as head, relation and tail."""
-    return np.where(facts[:, 1:2] < num_relations, facts, turned(facts, num_relations))
 
 
 def _marked(ids: Any, size: int) -> np.ndarray:

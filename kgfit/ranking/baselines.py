@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from kgfit.data.directions import both_ways
 from kgfit.knowledge import FactIndex
 from kgfit.ranking.scorers import Scorer
 
@@ -21,12 +22,7 @@ class Popularity(Scorer):
     def __init__(self, training: FactIndex) -> None:
         super().__init__(training.num_nodes, training.num_relations)
         facts = training.facts
-        head, relation, tail = facts.T
-        links = (
-            np.concatenate([head, tail]),
-            np.concatenate([relation, relation + self.num_relations]),
-            np.concatenate([tail, head]),
-        )
+        links = both_ways(facts, self.num_relations).T
         counts = _counts(links[2], links[1], (self.num_nodes, 2 * self.num_relations))
         self._popularity = counts / np.float32(2 ** int(counts.max()).bit_length())
         self.prepare(facts, *links)

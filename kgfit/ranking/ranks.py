@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kgfit import checks
+from kgfit.data.directions import turned
 from kgfit.data.graph import Triplets
 from kgfit.knowledge import FactIndex
 from kgfit.ranking.counting import rank_answers
@@ -87,7 +88,7 @@ class Ranking(NamedTuple):
 
     def by(self, scorer: Scorer, progress: bool = False) -> Ranks:
         ids = np.asarray(self.facts)
-        inverted = ids[:, ::-1] + np.array([0, scorer.num_relations, 0], np.int32)
+        inverted = turned(ids, scorer.num_relations)
         queries = np.concatenate([ids if side == "tail" else inverted for side in self.sides])
         if self.negatives is None:
             values = rank_answers(scorer, queries, self.known, self.candidates, progress)
