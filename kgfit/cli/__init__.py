@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from kgfit import __version__
-from kgfit.cli import ask, demo, evaluate, export, inspect, train, tune
+from kgfit.cli import ask, demo, evaluate, export, inspect, report, train, tune
 from kgfit.cli.messages import complain, warn
 from kgfit.cli.options import with_groups
 
@@ -34,7 +34,7 @@ for command in (
     ask.similar,
     ask.discover,
     export.export,
-    export.report,
+    report.report,
 ):
     app.command()(with_groups(command))
 

@@ -64,8 +64,7 @@ class Compiling(Evaluating):
             run_eagerly, steps_per_execution, jit_compile: As in Keras.
         """
         if recipe is None:
-            usual = self.classic_loss if self.has_margin else "softmax"
-            recipe = self.default_recipe(usual if loss is None else loss)
+            recipe = self.default_recipe(self._usual_loss if loss is None else loss)
         elif not isinstance(recipe, Recipe):
             raise ValueError(f"`recipe` must be a `kgfit.Recipe`, but it is {recipe!r}.")
         settings |= {k: v for k, v in (("loss", loss), ("negatives", negatives)) if v is not None}
@@ -103,6 +102,14 @@ class Compiling(Evaluating):
             "steps_per_execution": steps_per_execution,
             "jit_compile": jit_compile,
         }
+
+    @property
+    def _usual_loss(self) -> str:
+        return self.classic_loss if self.has_margin else "softmax"
+
+    def _recipe(self) -> Recipe:
+        """How the model is trained, or would be if its file was saved without the optimizer."""
+        return self.recipe if self.compiled else self.default_recipe(self._usual_loss)
 
     def _compile_like(self, other: "Compiling") -> None:
         """Compiles as `other` was, with an optimizer that has taken no step."""

@@ -11,13 +11,14 @@ from kgfit.data.dataset import facts_of
 from kgfit.data.graph import KnowledgeGraph, Triplets
 from kgfit.knowledge import Knowledge
 from kgfit.models.asking import RULES
-from kgfit.models.vectors import FROZEN, KINDS, Vectors
+from kgfit.models.sharing import Sharing
+from kgfit.models.vectors import FROZEN, KINDS
 from kgfit.prediction.growth import Layout
 from kgfit.prediction.newcomers import Lessons, fit_rows
 from kgfit.saving import Record
 
 
-class Growing(Vectors):
+class Growing(Sharing):
     """The part of `KGEModel` that adds to what it knows."""
 
     def extend(self, new_facts: Any, epochs: int | None = None, **options: Any) -> Self:

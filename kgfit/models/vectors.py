@@ -1,6 +1,5 @@
-"""Vectors in and out, and a copy of the model that holds no facts."""
+"""Vectors in and out."""
 
-import copy
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -9,17 +8,11 @@ import keras
 import numpy as np
 
 from kgfit import backend, checks, saving, streaming
-from kgfit.data.graph import KnowledgeGraph
 from kgfit.forms import VectorForm
-from kgfit.knowledge import Knowledge
-from kgfit.models.arguments import construct
-from kgfit.models.asking import RULES, Asking, is_single_value
-from kgfit.models.calibrating import CALIBRATION
+from kgfit.models.asking import Asking, is_single_value
 from kgfit.models.evaluating import ids_in
 from kgfit.prediction import vectors as files
-from kgfit.prediction.calibration import agree, fingerprint
 from kgfit.prediction.freezing import PartialUpdate
-from kgfit.training.recipe import Recipe
 
 KINDS = ("entity", "relation")
 #: Where `record.notes` keeps the frozen ids of each kind.
@@ -88,45 +81,6 @@ class Vectors(Asking):
         saving.check_writable(path, files.SUFFIXES)
         vectors = self.embeddings(kind=kind)
         files.write(path, self._vocabulary(kind), vectors, self._trained(kind))
-
-    def for_sharing(self) -> Any:
-        """A copy with the same scores, labels and calibration, but no facts and no optimizer.
-
-        It cannot leave known facts out of its answers. The vectors were fitted to the facts, so
-        many of those can be guessed from them.
-        """
-        shared = self._without_facts()
-        shared.know(Knowledge(KnowledgeGraph(self.graph.entities, self.graph.relations)))
-        if not agree(fingerprint(shared.scorer()), fingerprint(self.scorer())):
-            raise ValueError(
-                f"{type(self).__name__} scores differently without its facts, so it cannot be "
-                "shared without them. `export_embeddings` writes its vectors."
-            )
-        shared.record.history = copy.deepcopy(self.record.history)
-        shared.record.notes[RULES] = self.rules().summary()
-        if self.is_calibrated:
-            shared.record.fitted_notes[CALIBRATION] = self.record.fitted_notes[CALIBRATION]
-        return shared
-
-    def _without_facts(self) -> Any:
-        """A new model that scores as this one does, whatever facts it is given."""
-        twin = self._rebuilt()
-        twin.set_weights(self.get_weights())
-        return twin
-
-    def _rebuilt(self, **changes: Any) -> Any:
-        """A new model from this one's constructor arguments, with fresh weights."""
-        self._build_all()
-        model = construct(type(self), self._arguments.named | changes)
-        model.seed = self.seed
-        model._build_all()
-        return model
-
-    def _recipe(self) -> Recipe:
-        """How the model is trained, or would be if its file was saved without the optimizer."""
-        if self.compiled:
-            return self.recipe
-        return self.default_recipe(self.classic_loss if self.has_margin else "softmax")
 
     def _make_step(self, *args: Any, **kwargs: Any) -> None:
         super()._make_step(*args, **kwargs)
