@@ -105,12 +105,11 @@ def discover(
 ) -> None:
     """List the most plausible facts that the graph lacks."""
     import kgfit
-    from kgfit.workflow import questions
 
     output.check()
     found = kgfit.load(model).discover(relations or None, k=k, verbose=sys.stderr.isatty())
     output.write(found.to_arrow())
-    note(questions.precision_in_words(found.precision))
+    note(found.precision_in_words)
 
 
 def _load(path: Path) -> "KGEModel":

@@ -20,6 +20,13 @@ class Column(NamedTuple):
     vocabulary: Vocabulary
     ids: np.ndarray
 
+    def to_arrow(self, title: str) -> dict[str, pa.Array]:
+        """The labels under `title`, and the names, if there are any, under `title_name`."""
+        columns = {title: self.vocabulary.labels_of(self.ids)}
+        if self.vocabulary.names is not None:
+            columns[f"{title}_name"] = self.vocabulary.names.take(self.ids)
+        return columns
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Answers:
@@ -61,11 +68,9 @@ class Answers:
 
     def to_arrow(self) -> pa.Table:
         """One row an answer: labels, names where the graph has any, rank, score and probability."""
-        table = {}
-        for title, (vocabulary, ids) in self._columns.items():
-            table[title] = vocabulary.labels_of(ids)
-            if vocabulary.names is not None:
-                table[f"{title}_name"] = vocabulary.names.take(ids)
+        table: dict[str, Any] = {}
+        for title, column in self._columns.items():
+            table |= column.to_arrow(title)
         return pa.table(table | self._figures())
 
     def to_pandas(self) -> Any:
@@ -115,18 +120,26 @@ class Discoveries(Answers):
 
     Attributes:
         precision: How the same search does when it may also find the held-out facts: of its `k`
-            best, `found` were among the `held_out`, a share of `precision`. `None` without any.
+            best, `found` were among the `held_out`, a share of `precision`. `None` without
+            any, or if that search finds nothing.
     """
 
     precision: dict[str, Any] | None = None
 
-    def __repr__(self) -> str:
+    @property
+    def precision_in_words(self) -> str:
         if self.precision is None:
-            return super().__repr__()
+            return (
+                "The precision is unknown: there is no held-out fact that this search could find."
+            )
         return (
-            "{table}\nPrecision {precision:.0%}: if the {held_out:,} held-out facts may be found "
-            "too, they are {found:,} of the best {k:,}."
-        ).format(table=super().__repr__(), **self.precision)
+            "Precision {precision:.0%} on held-out facts: when the search may find those "
+            "{held_out:,} too, they are {found:,} of its best {k:,}. This list has only what "
+            "remains, so expect less of it."
+        ).format(**self.precision)
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self.precision_in_words}"
 
 
 def _cell(label: str, name: str) -> str:

@@ -167,9 +167,10 @@ def precision(search: Search, k: int, held_out: FactIndex) -> dict[str, Any] | N
     if not len(held_out):
         return None
     facts, _ = search.best(k, search.rules.training)
+    if not (count := len(facts)):
+        return None
     found = int(held_out.contains(facts).sum())
-    share = found / max(len(facts), 1)
-    return {"k": len(facts), "found": found, "held_out": len(held_out), "precision": share}
+    return {"k": count, "found": found, "held_out": len(held_out), "precision": found / count}
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:

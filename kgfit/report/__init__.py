@@ -5,7 +5,7 @@ import jinja2
 from kgfit.models import KGEModel
 from kgfit.report import charts
 from kgfit.report.entity_map import entity_map
-from kgfit.workflow import assess, questions
+from kgfit.workflow import assess
 from kgfit.workflow.assessment import BEFORE_REFIT
 from kgfit.workflow.training import KEPT_EPOCH
 
@@ -48,5 +48,5 @@ def page(model: KGEModel, title: str = "Model report") -> str:
         map=entity_map(model),
         is_too_large=work > _MOST_SEARCHED,
         found=found and list(zip(found.names, found.scores, strict=True)),
-        precision=found and questions.precision_in_words(found.precision),
+        precision=found and found.precision_in_words,
     )

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from kgfit.data.triplets import Triplets
 from kgfit.models import KGEModel
+from kgfit.prediction.answers import Column
 
 
 def answered(model: KGEModel, queries: Sequence[tuple], **options: Any) -> pa.Table:
@@ -45,23 +46,10 @@ def scored(model: KGEModel, facts: Triplets) -> pa.Table:
     ids, graph, columns = np.asarray(facts), model.graph, {}
     vocabularies = {"head": graph.entities, "relation": graph.relations, "tail": graph.entities}
     for (title, vocabulary), part in zip(vocabularies.items(), ids.T, strict=True):
-        columns[title] = vocabulary.labels_of(part)
-        if vocabulary.names is not None:
-            columns[f"{title}_name"] = vocabulary.names.take(part)
+        columns.update(Column(vocabulary, part).to_arrow(title))
     rules = model.rules()
     trained = rules.trained_entities[ids[:, ::2]].all(axis=1) & rules.trained_relations[ids[:, 1]]
     columns["score"] = pa.array(model.predict(facts), mask=~trained)
     if model.is_calibrated:
         columns["probability"] = pa.array(model.predict_proba(facts), mask=~trained)
     return pa.table(columns | {"known": model.knowledge.known.contains(ids)})
-
-
-def precision_in_words(precision: dict[str, Any] | None) -> str:
-    """What `Discoveries.precision` says."""
-    if not precision:
-        return "The precision is unknown, as no fact of these relations was kept from training."
-    return (
-        f"Precision {precision['precision']:.0%} on held-out facts: when the search may find those "
-        f"{precision['held_out']:,} too, they are {precision['found']:,} of its best "
-        f"{precision['k']:,}. This list has only what remains, so expect less of it."
-    )

@@ -139,3 +139,10 @@ def test_a_graph_with_no_room_for_more():
 def test_a_model_without_facts_says_so():
     with pytest.raises(ValueError, match="holds none"):
         kgfit.DistMult(3, 1, 2).discover()
+
+
+def test_a_search_that_can_find_nothing_claims_no_precision():
+    married = [(f"a{n}", "wed", f"b{n}") for n in range(5)]
+    graph = kgfit.KnowledgeGraph.from_triplets(married, test=[("a0", "wed", "b1")])
+    found = kgfit.DistMult.from_graph(graph, 4).discover()
+    assert found.precision is None and "unknown" in repr(found)
