@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from kgfit import checks, distribution
+from kgfit.data.mentions import ids_in, is_single_value
 from kgfit.data.vocabulary import Vocabulary
 from kgfit.knowledge import FactIndex, Knowledge
 from kgfit.models.calibrating import Calibrating
-from kgfit.models.evaluating import ids_in
 from kgfit.prediction import asking
 from kgfit.prediction.answers import Answers, Column
 from kgfit.prediction.rules import Rules
@@ -181,7 +181,3 @@ class Asking(Calibrating):
         return Answers(
             columns, (missing,), best.scores[filled], probabilities, None if is_one else counts
         )
-
-
-def is_single_value(given: Any) -> bool:
-    return np.isscalar(given) or getattr(given, "shape", None) == ()

@@ -1,7 +1,7 @@
 """`evaluate` and `predict`."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -10,7 +10,7 @@ import numpy as np
 from kgfit import checks, distribution
 from kgfit.data.dataset import facts_of
 from kgfit.data.graph import Triplets
-from kgfit.data.vocabulary import Vocabulary
+from kgfit.data.mentions import ids_in
 from kgfit.models.formula import Formula
 from kgfit.ranking.ranks import HITS, SIDES, Ranking, Ranks, metric_names
 from kgfit.ranking.sampled import checked_negatives
@@ -168,18 +168,6 @@ class Evaluating(Formula):
                     "training fact. They are ranked with the rest.",
                     stacklevel=4,
                 )
-
-
-def ids_in(vocabulary: Vocabulary, given: Any) -> np.ndarray:
-    """The ids `(n,)` of one or several integers, labels or names."""
-    if isinstance(given, set | frozenset):
-        given = sorted(given)
-    elif isinstance(given, Iterable) and not hasattr(given, "__getitem__"):
-        given = list(given)
-    is_list = isinstance(given, list | tuple)
-    if np.asarray(given[:1] if is_list else given).dtype.kind in "iufb":
-        return vocabulary.checked(given).astype(np.int32).ravel()
-    return vocabulary.ids([given] if given is None else given)
 
 
 def refuse_targets(y: Any, batch_size: int | None) -> None:

@@ -8,9 +8,9 @@ import keras
 import numpy as np
 
 from kgfit import backend, checks, saving, streaming
+from kgfit.data.mentions import ids_in, is_single_value
 from kgfit.forms import VectorForm
-from kgfit.models.asking import Asking, is_single_value
-from kgfit.models.evaluating import ids_in
+from kgfit.models.asking import Asking
 from kgfit.prediction import vectors as files
 from kgfit.prediction.freezing import PartialUpdate
 
