@@ -11,7 +11,8 @@ import numpy as np
 from kgfit import checks
 from kgfit.data.graph import KnowledgeGraph, Triplets
 from kgfit.data.loader import KGTripletLoader, stack_ids
-from kgfit.data.reading import as_numbers
+from kgfit.data.reading import as_numbers, read_facts
+from kgfit.data.triplets import checked_weights
 
 # A step counts the ends of all facts in 32 bits.
 _MOST_FACTS = 2**30 - 1
@@ -53,8 +54,8 @@ class TripletDataset(keras.utils.PyDataset):
             given = {k: getattr(facts, k) if v is None else v for k, v in given.items()}
         #: The loader's options that were chosen by the user, and not by default.
         self.options: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
-        self.facts = _with_ids(facts)
-        ids = np.asarray(self.facts)
+        #: `Triplets`, ids or labels, for a model to encode.
+        self.facts, ids = _with_ids(facts_of(facts))
         if not len(ids):
             raise ValueError("There are no facts to train on.")
         options = {"shuffle": True, "batch_size": batch_size_for(len(ids)), **self.options}
@@ -67,7 +68,9 @@ class TripletDataset(keras.utils.PyDataset):
         self.batch_size = min(self.loader.batch_size, len(ids))
         if weights is None:
             weights = getattr(self.facts, "weights", None)
-        self.weights = None if weights is None else _checked_weights(weights, len(ids))
+        self.weights = None if weights is None else checked_weights(weights, len(ids))
+        if self.weights is not None and not self.weights.any():
+            raise ValueError("All the weights are zero, so there is nothing to train on.")
         #: What a batch's `numbers` are taken from; by default the facts' positions.
         self.numbers: np.ndarray | None = None
         #: If set, an epoch is this many batches of a stream that runs on across epochs.
@@ -106,6 +109,10 @@ def batch_size_for(num_facts: int) -> int:
 
 def facts_of(data: Any) -> Any:
     """The facts inside a dataset, a loader or a loader's batch; anything else as it is."""
+    if isinstance(data, tuple) and data and all(part is None for part in data[1:]):
+        is_facts = isinstance(data[0], Triplets | TripletDataset | KGTripletLoader)
+        if is_facts or len(getattr(data[0], "shape", ())) == 2:  # Keras's `(x,)` and `(x, None)`.
+            data = data[0]
     if isinstance(data, TripletDataset):
         return data.facts
     if isinstance(data, KGTripletLoader):
@@ -121,21 +128,15 @@ def facts_of(data: Any) -> Any:
     return list(data) if isinstance(data, Iterator) else data
 
 
-def _with_ids(facts: Any) -> Triplets | np.ndarray:
-    facts = facts_of(facts)
+def _with_ids(facts: Any) -> tuple[Any, np.ndarray]:
     if isinstance(facts, Triplets):
-        return facts
+        return facts, np.asarray(facts)
     if (ids := as_numbers(facts)) is None:
-        return KnowledgeGraph.from_triplets(facts).encode(facts)
+        labelled = read_facts(facts, every_row=True)
+        own = KnowledgeGraph.from_triplets(labelled).encode(labelled)
+        # A model without labels reads the label 2 as its id 2, whichever id it got here.
+        are_numbers = all(map(str.isdecimal, own.graph.entities))
+        return labelled if are_numbers else own, np.asarray(own)
     if ids.size and (ids.ndim != 2 or ids.shape[1] != 3):
         raise ValueError(f"Ids must have the shape (n, 3), but theirs is {ids.shape}.")
-    return ids
-
-
-def _checked_weights(weights: Any, count: int) -> np.ndarray:
-    weights = np.asarray(weights, np.float32)
-    if weights.shape != (count,):
-        raise ValueError(f"Give one weight a fact: the shape ({count},), not {weights.shape}.")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-        raise ValueError("Weights must be finite, not negative, and not all zero.")
-    return weights
+    return ids, ids

@@ -35,7 +35,7 @@ class Triplets:
         graph.entities.checked(ids[:, 2])
         self._graph = graph
         self._ids = _private(ids, np.int32)
-        self._weights = None if weights is None else _checked_weights(weights, len(ids))
+        self._weights = None if weights is None else checked_weights(weights, len(ids))
 
     @property
     def graph(self) -> KnowledgeGraph:
@@ -55,6 +55,16 @@ class Triplets:
 
     def __len__(self) -> int:
         return len(self._ids)
+
+    def __contains__(self, fact: Any) -> bool:
+        """Whether a row of labels or names, or an array of three ids, is among the facts."""
+        is_ids = isinstance(fact, np.ndarray)
+        graph = self.graph
+        known = graph.entities, graph.relations, graph.entities
+        if not (is_ids or all(str(part) in own for part, own in zip(fact, known, strict=False))):
+            return False
+        row = np.asarray(graph.encode(fact[None] if is_ids else [fact]))
+        return bool((self._ids == row).all(axis=1).any())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(read_only(self._ids.view()), dtype=dtype, copy=copy)
@@ -89,7 +99,8 @@ def _private(array: np.ndarray, dtype: type) -> np.ndarray:
     return read_only(np.array(array, dtype=dtype, order="C", copy=copy))
 
 
-def _checked_weights(weights: Any, count: int) -> np.ndarray:
+def checked_weights(weights: Any, count: int) -> np.ndarray:
+    """One float32 for each of `count` facts."""
     weights = np.asarray(weights)
     if weights.shape != (count,) or weights.dtype.kind not in "fiub":
         raise ValueError(

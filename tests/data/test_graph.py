@@ -187,3 +187,10 @@ def test_importing_is_light():
     heavy = "{'keras', 'pandas', 'tensorflow_datasets'} & set(sys.modules)"
     program = f"import sys, kgfit.data.graph, kgfit.datasets; print({heavy})"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_a_split_says_whether_it_holds_a_fact():
+    graph = KnowledgeGraph.from_triplets([("a", "r", "b"), ("b", "r", "c")], [("a", "r", "c")])
+    assert ("a", "r", "b") in graph.train and graph.valid[0] in graph.valid
+    for absent in (("a", "r", "c"), ("a", "r", "unknown"), graph.valid[0]):
+        assert absent not in graph.train

@@ -201,3 +201,19 @@ def test_ctrl_c_waits_for_the_step_and_leaves_a_model_that_trains_on(model, tiny
     assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
     assert model.optimizer.iterations.numpy() == 1
     assert np.isfinite(model.fit(tiny.train, epochs=1, verbose=0).history["loss"]).all()
+
+
+def test_rows_of_numbers_keep_their_meaning_inside_a_dataset():
+    rows, model = [[2, 0, 1], [1, 0, 0]], kgfit.DistMult(3, 1, 2)
+    model.compile()
+    model.fit(kgfit.TripletDataset(rows), epochs=0)
+    assert model.knowledge.training.facts.tolist() == sorted(rows)
+    assert (
+        model.predict(kgfit.TripletDataset(rows)).tolist() == model.predict(np.array(rows)).tolist()
+    )
+
+
+def test_facts_may_come_in_a_tuple_as_keras_takes_them(trained, tiny):
+    model = trained("distmult")
+    for wrapped in ((tiny.valid,), (np.asarray(tiny.valid), None)):
+        assert model.evaluate(wrapped, verbose=0) == model.evaluate(tiny.valid, verbose=0)
