@@ -198,10 +198,15 @@ class KnowledgeGraph:
     def extended(self, facts: Any, **options: Any) -> KnowledgeGraph:
         """This graph with more training facts. New labels follow the old, whose ids stay."""
         entities, relations = self.entities, self.relations
-        if reading.as_numbers(facts) is None:
+        if (ids := reading.as_numbers(facts)) is None:
             facts = reading.read_facts(facts, **options)
             entities = entities.extended(facts.head).extended(facts.tail)
             relations = relations.extended(facts.relation)
+        elif ids.dtype.kind in "iu" and ids.shape[1:] == (3,):
+            if entities.is_numbered:
+                entities = entities.extended(ids[:, ::2].max(initial=0))
+            if relations.is_numbered:
+                relations = relations.extended(ids[:, 1].max(initial=0))
         grown = KnowledgeGraph(entities, relations, self._splits(), self._record)
         return grown.with_splits(train=joined(grown, [grown.train, grown.encode(facts)]))._cleaned()
 

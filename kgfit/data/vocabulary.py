@@ -88,8 +88,7 @@ class Vocabulary:
         queries = _queries(labels)
         if not self.is_numbered:
             return self._by_label.find(queries)
-        digits = pc.match_substring_regex(queries, r"^(0|[1-9][0-9]{0,9})$")
-        numbers = pc.if_else(digits, queries, str(MISSING)).cast(pa.int64()).to_numpy()
+        numbers = _as_ids(queries)
         return np.where(numbers < self._size, numbers, MISSING).astype(np.int32)
 
     def checked(self, ids: Any) -> np.ndarray:
@@ -139,16 +138,23 @@ class Vocabulary:
         return Vocabulary(labels, self.kind, names, types)
 
     def extended(self, labels: Any) -> Vocabulary:
-        """This vocabulary, followed by those of the labels that it cannot look up."""
+        """This vocabulary, followed by those of the labels that it cannot look up.
+
+        One without labels stays so if it is given only numbers, and grows to the largest.
+        """
         queries = _queries(labels).unique()
         new = queries.filter(self._resolve(queries) == MISSING)
         if not len(new):
             return self
+        if self.is_numbered and (numbers := _as_ids(new)).min() >= 0:
+            grown = Vocabulary.numbered(int(numbers.max()) + 1, self.kind)
+        else:
+            grown = Vocabulary(pa.concat_arrays([self.labels, new]), self.kind)
         names, types = (
-            None if column is None else pa.concat_arrays([column, pa.nulls(len(new), TEXT)])
+            column and pa.concat_arrays([column, pa.nulls(len(grown) - len(self), TEXT)])
             for column in (self._names, self._types)
         )
-        return Vocabulary(pa.concat_arrays([self.labels, new]), self.kind, names, types)
+        return grown.described(names, types)
 
     def __len__(self) -> int:
         return self._size
@@ -215,6 +221,12 @@ def _queries(labels: Any) -> pa.Array:
     if queries.null_count:
         raise ValueError("A label is missing: got None or NaN in its place.")
     return queries
+
+
+def _as_ids(labels: pa.Array) -> np.ndarray:
+    """The number that each label spells, or `MISSING`."""
+    digits = pc.match_substring_regex(labels, r"^(0|[1-9][0-9]{0,9})$")
+    return pc.if_else(digits, labels, str(MISSING)).cast(pa.int64()).to_numpy()
 
 
 def _positions(column: pa.Array, value: str) -> np.ndarray:

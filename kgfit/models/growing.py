@@ -40,7 +40,10 @@ class Growing(Sharing):
             given = reading.read_facts(given, **options)
         if not len(given):
             raise ValueError("There are no facts to add.")
-        graph = self.graph.extended(given)
+        graph = self.graph
+        if not len(graph.train):  # Fitted on ids, which `graph.train` must offer for going on.
+            graph = graph.with_splits(train=self.knowledge.training.facts)
+        graph = graph.extended(given)
         facts = graph.encode(given)
         grown, layouts = self._grown(graph)
         grown.know(Knowledge(graph, Knowledge(graph).index(self.knowledge.training.facts, facts)))

@@ -77,3 +77,14 @@ def test_a_weight_that_cannot_grow_is_named(graph):
 
     with pytest.raises(ValueError, match=r"Cannot extend the weight .*both"):
         Odd.from_graph(graph, 2).extend(NEW)
+
+
+@pytest.mark.parametrize("form", [np.array, list])
+def test_a_model_of_ids_grows_by_ids(form):
+    old, new = [[0, 0, 1], [1, 0, 2]], [[4, 0, 1], [3, 1, 2]]
+    model = kgfit.DistMult(3, 1, 4, seed=0)
+    model.compile()
+    model.fit(np.array(old), epochs=0)
+    grown = model.extend(form(new), epochs=1)
+    assert (grown.num_nodes, grown.num_relations) == (5, 2)
+    assert np.asarray(grown.graph.train).tolist() == old + new
