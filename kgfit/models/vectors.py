@@ -11,6 +11,7 @@ from kgfit import backend, checks, saving, streaming
 from kgfit.data.mentions import ids_in, is_single_value
 from kgfit.forms import VectorForm
 from kgfit.models.asking import Asking
+from kgfit.precision import full_precision
 from kgfit.prediction import vectors as files
 from kgfit.prediction.freezing import PartialUpdate
 
@@ -34,7 +35,7 @@ class Vectors(Asking):
         """
         ids = self._rows_named(labels, kind)
         self._build_all()
-        with backend.no_grad():
+        with backend.no_grad(), full_precision(self):
             rows = keras.ops.convert_to_tensor(ids)
             if kind == "entity":
                 vectors = VectorForm(self).entities(self.encode(), rows)

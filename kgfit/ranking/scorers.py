@@ -11,6 +11,7 @@ from kgfit.backend import Tensor
 from kgfit.checks import NonFiniteError
 from kgfit.distribution import device_counts, divided, undivided
 from kgfit.forms import form_of
+from kgfit.precision import full_precision
 
 # Candidates' vectors are kept between calls up to this many floats.
 _KEPT_FLOATS = 2**25
@@ -79,6 +80,9 @@ class ModelScorer(Scorer):
         self._version: Any = None
         self._encoded: list[Tensor] = []
         self._kept: dict[tuple[int, int, int], Tensor] = {}
+
+    def compiled(self, key: Any, function: Callable[..., Any]) -> Callable[..., Any]:
+        return self._kernels.get(key) or super().compiled(key, full_precision(self.model)(function))
 
     def refreshed(self) -> "ModelScorer":
         model, version = self.model, backend.version(self.variables)
