@@ -1,6 +1,7 @@
 """One self-contained HTML page about a model."""
 
 import jinja2
+import numpy as np
 
 from kgfit.models import KGEModel
 from kgfit.report import charts
@@ -33,7 +34,9 @@ def page(model: KGEModel, title: str = "Model report") -> str:
     graph, notes = model.graph, model.record.notes
     # After a refit, the curves with a validation MRR are those of the run that was assessed.
     run = notes.get(BEFORE_REFIT, notes | {"history": model.record.history})
-    assessment = assess(model) if len(graph.valid) + len(graph.test) else None
+    held_out = np.asarray(graph.test if len(graph.test) else graph.valid)
+    is_unseen = len(held_out) and not model.knowledge.training.contains(held_out).any()
+    assessment = assess(model) if is_unseen or BEFORE_REFIT in notes else None
     work = len(model.knowledge.training) * model.num_nodes
     found = model.discover(k=_NEW_FACTS) if 0 < work <= _MOST_SEARCHED else None
     return _templates.get_template("page.html").render(

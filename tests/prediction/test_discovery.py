@@ -107,7 +107,7 @@ def test_one_relation(loaded, graph, cube):
     known = [graph.train, graph.valid, graph.test]
     assert found.ids == list(brute_force(model, cube(model), known, 5, visits))
     assert found.precision["held_out"] == 3
-    assert "3 held-out facts" in str(found)
+    assert "may find those 3 too" in str(found)
     assert found.to_arrow()["tail_name"].to_pylist() == [name for _, _, name in found.names]
 
 

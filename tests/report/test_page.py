@@ -74,3 +74,11 @@ def test_an_axis_puts_a_value_where_its_ticks_say(low, span, share):
     value = low + share * span
     assert 2 <= len(places) <= 8
     assert axis(value) == pytest.approx(np.interp(value, list(map(float, texts)), places), abs=0.2)
+
+
+def test_a_model_that_was_trained_on_its_test_facts_gets_no_metrics(tiny):
+    model = kgfit.ComplEx.from_graph(tiny, hidden_channels=8)
+    model.compile()
+    model.fit(np.concatenate([tiny.train, tiny.valid, tiny.test]), epochs=0)
+    texts = Parsed(page(model)).texts
+    assert "Most plausible new facts" in texts and "popularity" not in texts
