@@ -24,6 +24,7 @@ _MODULES = (
     "sampling",
     "scoring",
     "tuning",
+    "workflow",
 )
 _HOMES = {
     "KnowledgeGraph": "kgfit.data.graph",

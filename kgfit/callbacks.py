@@ -41,6 +41,7 @@ class RankingMetrics(keras.callbacks.Callback):
         negatives: Any = None,
     ) -> None:
         super().__init__()
+        metric_names(hits)
         self.triplets, self.hits = triplets, tuple(dict.fromkeys(hits))
         self.every: Any = (
             [checks.whole("every", epoch) for epoch in every]  # type: ignore[union-attr]

@@ -45,6 +45,8 @@ def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
 
 def flag(name: str, value: Any) -> bool:
     """`value`, if it is `True` or `False`."""
+    if isinstance(value, float):  # Such as a margin of 1.0, given in the place of `sparse`.
+        raise ValueError(f"`{name}` must be one of True, False, but it is {value!r}.")
     return bool(one_of(name, value, (True, False)))
 
 

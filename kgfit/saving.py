@@ -86,6 +86,10 @@ def stamp_of(path: str | os.PathLike[str]) -> str:
     """The `fingerprint` in a model's file or a file of weights, if it has one."""
     if Path(path).suffix == ".keras":
         return read_config(path)["config"]["kgfit"].get("labels", "")
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"There is no file of weights at {path}.")
+    if not h5py.is_hdf5(path):
+        raise ValueError(f"{path} is not a file of weights.")
     with h5py.File(path, "r") as file:
         return file.attrs.get("labels", "")
 
@@ -96,6 +100,8 @@ def replacing(path: str | os.PathLike[str], overwrite: bool = True) -> Iterator[
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot write {path}: it is a folder.")
     if target.exists() and not overwrite:
         raise FileExistsError(f"{path} exists, and `overwrite` is off.")
     partial = target.with_name(f".partial-{secrets.token_hex(4)}-{Path(path).name}")

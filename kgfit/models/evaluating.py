@@ -31,7 +31,10 @@ class Evaluating(Formula):
         return_dict: bool = False,
         hits: Sequence[int] = HITS,
         per_relation: bool = False,
-        **options: Any,
+        side: str = "both",
+        filtered: bool = True,
+        candidates: Any = None,
+        negatives: Any = None,
     ) -> Any:
         """Ranks facts, and returns `mrr`, `mean_rank`, `hits_at_1`, `hits_at_3` and `hits_at_10`.
 
@@ -41,12 +44,12 @@ class Evaluating(Formula):
             return_dict: Whether to return the metrics by name rather than as a list.
             hits: The k of each Hits@k.
             per_relation: Whether to return `{relation: metrics and "count"}` instead.
-            **options: `side`, `filtered`, `candidates` and `negatives`; see `ranking`.
+            side, filtered, candidates, negatives: See `ranking`.
         """
         refuse_targets(y, batch_size)
         metric_names(hits)
         listeners = keras.callbacks.CallbackList(callbacks, model=self)
-        ranking = self.ranking(x, **options)
+        ranking = self.ranking(x, side, filtered, candidates, negatives)
         listeners.on_test_begin()
         ranks = ranking.by(self.scorer(), progress=verbose in ("auto", 1))
         metrics = ranks.metrics(hits)

@@ -65,10 +65,7 @@ class Storing(Fitting):
         include_optimizer: bool = True,
     ) -> None:
         """Writes weights, labels, splits and history to one `.keras` file, all or nothing."""
-        if not os.fspath(filepath).endswith(".keras"):
-            raise ValueError(
-                f"A model's file name must end in .keras, but it is {str(filepath)!r}."
-            )
+        _check_name(filepath, ".keras")
         self._build_all()
         kept = self.compiled, getattr(self, "optimizer", None)
         try:
@@ -80,6 +77,7 @@ class Storing(Fitting):
 
     def save_weights(self, filepath: str | os.PathLike[str], overwrite: bool = True) -> None:
         """Writes the weights and the optimizer's state, all or nothing."""
+        _check_name(filepath, ".weights.h5")
         save = super().save_weights
 
         def stamped(path: Path) -> None:
@@ -152,6 +150,11 @@ def load(path: str | os.PathLike[str], compile: bool = True, custom_objects: Any
         raise
     except Exception as error:  # A damaged file can fail in any of the libraries that read it.
         raise ValueError(f"Cannot open {path}: {_reason(error)}") from error
+
+
+def _check_name(path: str | os.PathLike[str], ending: str) -> None:
+    if not os.fspath(path).endswith(ending):
+        raise ValueError(f"The file's name must end in {ending}, but it is {str(path)!r}.")
 
 
 def _reason(error: BaseException) -> str:

@@ -1,6 +1,6 @@
 """Ranks of facts, and the metrics made from them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -60,6 +60,8 @@ class Ranks:
 
 
 def metric_names(hits: Sequence[int] = HITS, sampled: bool = False) -> list[str]:
+    if not isinstance(hits, Collection):
+        raise ValueError(f"`hits` must list the k of each Hits@k, such as [1, 10], not {hits!r}.")
     names = ["mrr", "mean_rank", *(f"hits_at_{checks.whole('hits', k)}" for k in hits)]
     return [f"sampled_{name}" for name in names] if sampled else names
 

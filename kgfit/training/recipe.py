@@ -66,6 +66,11 @@ class Recipe(Setting):
         elif not isinstance(self.negatives, Sampler):
             object.__setattr__(self, "negatives", checks.whole("negatives", self.negatives))
         object.__setattr__(self, "regularizer", regularizers.get(self.regularizer))
+        if not isinstance(self.optimizer, str):
+            raise ValueError(
+                f"A recipe's `optimizer` is a name such as 'adam', not {self.optimizer!r}. "
+                "Give an optimizer of your own to `compile`."
+            )
         checks.positive("learning_rate", self.learning_rate)
         if self.decay != 1:
             checks.real("decay", self.decay, below=1)
@@ -86,7 +91,7 @@ class Recipe(Setting):
         for name in changes:
             if name not in known:
                 raise ValueError(f"Unknown option `{name}`. A recipe has {', '.join(known)}.")
-        if "optimizer" in changes:
+        if isinstance(changes.get("optimizer"), str):
             ratio = _rate_of(changes["optimizer"]) / _rate_of(self.optimizer)
             changes.setdefault("learning_rate", self.learning_rate * ratio)
         return dataclasses.replace(self, **changes)
