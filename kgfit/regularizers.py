@@ -23,6 +23,10 @@ class Regularizer(Setting):
     def __post_init__(self) -> None:
         checks.real("weight", self.weight)
 
+    def of_queries(self, model: Any, anchors: Tensor, relations: Tensor, answers: Tensor) -> Tensor:
+        """The penalties `(n,)` of queries, from their three parts' vectors `(n, channels)`."""
+        return 0.0
+
 
 @dataclass(frozen=True)
 class Lp(Regularizer):
@@ -36,6 +40,9 @@ class Lp(Regularizer):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.real("p", self.p, least=1)
+
+    def of_queries(self, model: Any, anchors: Tensor, relations: Tensor, answers: Tensor) -> Tensor:
+        return sum(self.of_rows(part, model.is_complex) for part in (anchors, relations, answers))
 
     def of_rows(self, vectors: Tensor, is_complex: bool) -> Tensor:
         """The penalties `(n,)` of vectors `(n, channels)`."""
@@ -67,6 +74,9 @@ class DURA(Regularizer):
     """
 
     weight: float = 0.05
+
+    def of_queries(self, model: Any, anchors: Tensor, relations: Tensor, answers: Tensor) -> Tensor:
+        return sum(self.of_rows(ends, model.query(ends, relations)) for ends in (anchors, answers))
 
     def of_rows(self, vectors: Tensor, moved: Tensor) -> Tensor:
         """The penalties `(n,)` of entities `(n, channels)` and of their queries."""

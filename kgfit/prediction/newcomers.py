@@ -19,7 +19,6 @@ from kgfit.checks import NonFiniteError
 from kgfit.data.directions import both_ways
 from kgfit.data.graph import Triplets
 from kgfit.forms import CallForm, form_of
-from kgfit.regularizers import DURA, Lp
 from kgfit.training import losses
 from kgfit.training.recipe import Recipe
 
@@ -131,10 +130,8 @@ def _loss(model: Any, recipe: Recipe, batch: Batch) -> Tensor:
     anchors, roles, answers = ops.unstack(batch.queries, 3, axis=1)
     ids = ops.concatenate([anchors, answers, batch.rivals])
     vectors = form.entities(model.encode(hidden=batch.numbers), ids)
-    (anchors, ends, rivals), relations = (
-        ops.split(vectors, [count, 2 * count]),
-        form.relations(roles),
-    )
+    anchors, ends, rivals = ops.split(vectors, [count, 2 * count])
+    relations = form.relations(roles)
     asked = form.ask(anchors, relations)
     values = losses.softmax(
         losses.Scores(
@@ -143,13 +140,8 @@ def _loss(model: Any, recipe: Recipe, batch: Batch) -> Tensor:
             ops.not_equal(batch.rivals, answers[:, None]),
         )
     )
-    # Each fact is asked from both ends, so penalising the anchor twice covers the answer.
-    penalty = recipe.regularizer
-    if isinstance(penalty, DURA):
-        values += 2 * penalty.of_rows(anchors, asked[0])
-    elif isinstance(penalty, Lp) and not isinstance(form, CallForm):
-        values += 2 * penalty.of_rows(anchors, model.is_complex)
-        values += penalty.of_rows(relations, model.is_complex)
+    if recipe.regularizer and not isinstance(form, CallForm):  # There, ids stand in for vectors.
+        values += recipe.regularizer.of_queries(model, anchors, relations, ends)
     return ops.sum(batch.weights * values)
 
 
