@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -78,7 +77,7 @@ class KnowledgeGraph:
     @classmethod
     def from_folder(cls, path: PathLike, **options: Any) -> KnowledgeGraph:
         """Reads a folder of train, valid and test files, or an OpenKE or LibKGE folder."""
-        if Path(path, storage.MANIFEST).exists() and Path(path, "entity.parquet").exists():
+        if storage.holds_graph(path):
             return cls.read(path)
         return cls.from_facts(reading.read_folder(path, **options))
 

@@ -21,6 +21,11 @@ _ROLES = ("head", "relation", "tail")
 _Graph = TypeVar("_Graph")
 
 
+def holds_graph(folder: Any) -> bool:
+    """Whether `write` made this folder."""
+    return all(Path(folder, name).expanduser().exists() for name in (MANIFEST, "entity.parquet"))
+
+
 def write(folder: Any, vocabularies: Sequence[Vocabulary], splits: dict, record: dict) -> None:
     """Writes the manifest last, so that an interrupted write is never taken for a graph."""
     tables = {}
@@ -31,7 +36,7 @@ def write(folder: Any, vocabularies: Sequence[Vocabulary], splits: dict, record:
     for name, (ids, weights) in splits.items():
         if len(ids):
             tables[name] = dict(zip(_ROLES, ids.T, strict=True), weight=weights)
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / MANIFEST).exists():
         for name in tables:
@@ -50,7 +55,7 @@ def write(folder: Any, vocabularies: Sequence[Vocabulary], splits: dict, record:
 
 def read(build: Callable[..., _Graph], folder: Any, split_names: Sequence[str]) -> _Graph:
     """Calls `build` with the vocabularies, splits and record, after checking them."""
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if (version := manifest["format_version"]) != FORMAT_VERSION:

@@ -194,3 +194,11 @@ def test_a_split_says_whether_it_holds_a_fact():
     assert ("a", "r", "b") in graph.train and graph.valid[0] in graph.valid
     for absent in (("a", "r", "c"), ("a", "r", "unknown"), graph.valid[0]):
         assert absent not in graph.train
+
+
+def test_a_saved_graph_under_the_home_folder_keeps_its_labels(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    KnowledgeGraph.from_triplets([("a", "r", "b")]).write("~/graph")
+    assert (tmp_path / "graph").is_dir()
+    assert KnowledgeGraph.from_folder("~/graph").train.labels() == [("a", "r", "b")]
