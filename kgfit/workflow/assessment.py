@@ -72,8 +72,12 @@ def assess(
     own = ranking._replace(facts=ranking.facts[own_rows]).by(model.scorer(), progress)
     paired = own[np.searchsorted(own_rows, shared_rows)]
     training = model.knowledge.training
-    if baselines and not len(training):
-        warnings.warn("The model holds no training facts, so it has no baselines.", stacklevel=2)
+    if not len(training):
+        warnings.warn(
+            "The model holds no training facts, so it has no baselines, and any of these facts "
+            "that it was trained on inflate the metrics.",
+            stacklevel=2,
+        )
     others = {
         name: ranking._replace(facts=paired.facts).by(rule(training))
         for name, rule in BASELINES.items()

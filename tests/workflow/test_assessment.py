@@ -65,3 +65,8 @@ def test_the_interval_is_students_and_a_mirrored_fact_does_not_narrow_it():
     doubled = interval(np.tile(values, (2, 1)), np.concatenate([facts, facts[:, ::-1]]))
     assert doubled == pytest.approx(expected)
     assert interval(values[:1], facts[:1]) is None
+
+
+def test_a_shared_model_says_that_it_cannot_tell_trained_facts(trained, tiny):
+    with pytest.warns(UserWarning, match="trained on inflate the metrics"):
+        assess(trained("complex").for_sharing(), tiny.train, baselines=False)
