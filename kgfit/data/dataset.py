@@ -11,7 +11,7 @@ import numpy as np
 from kgfit import checks
 from kgfit.data.graph import KnowledgeGraph, Triplets
 from kgfit.data.loader import KGTripletLoader, stack_ids
-from kgfit.data.reading import as_numbers, read_facts
+from kgfit.data.reading import as_numbers
 from kgfit.data.triplets import checked_weights
 
 # A step counts the ends of all facts in 32 bits.
@@ -54,8 +54,8 @@ class TripletDataset(keras.utils.PyDataset):
             given = {k: getattr(facts, k) if v is None else v for k, v in given.items()}
         #: The loader's options that were chosen by the user, and not by default.
         self.options: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
-        #: `Triplets`, ids or labels, for a model to encode.
-        self.facts, ids = _with_ids(facts_of(facts))
+        self.facts = _with_ids(facts)
+        ids = np.asarray(self.facts)
         if not len(ids):
             raise ValueError("There are no facts to train on.")
         options = {"shuffle": True, "batch_size": batch_size_for(len(ids)), **self.options}
@@ -128,15 +128,12 @@ def facts_of(data: Any) -> Any:
     return list(data) if isinstance(data, Iterator) else data
 
 
-def _with_ids(facts: Any) -> tuple[Any, np.ndarray]:
+def _with_ids(facts: Any) -> Triplets | np.ndarray:
+    facts = facts_of(facts)
     if isinstance(facts, Triplets):
-        return facts, np.asarray(facts)
+        return facts
     if (ids := as_numbers(facts)) is None:
-        labelled = read_facts(facts, every_row=True)
-        own = KnowledgeGraph.from_triplets(labelled).encode(labelled)
-        # A model without labels reads the label 2 as its id 2, whichever id it got here.
-        are_numbers = all(map(str.isdecimal, own.graph.entities))
-        return labelled if are_numbers else own, np.asarray(own)
+        return KnowledgeGraph.from_triplets(facts).encode(facts)
     if ids.size and (ids.ndim != 2 or ids.shape[1] != 3):
         raise ValueError(f"Ids must have the shape (n, 3), but theirs is {ids.shape}.")
-    return ids, ids
+    return ids

@@ -36,7 +36,7 @@ class Facts:
 
 
 def index(parts: list[Facts]) -> tuple[Vocabulary, Vocabulary, list[np.ndarray]]:
-    """New vocabularies, in order of first appearance, and the `(n, 3)` ids of each part."""
+    """New vocabularies, as a rule in order of first appearance, and each part's ids `(n, 3)`."""
     # In files, editors and copying change how accents and spaces are stored.
     merge = any(part.source for part in parts)
     entity_columns = [column for part in parts for column in (part.head, part.tail)]
@@ -54,6 +54,11 @@ def _number(
     if merge_lookalikes and not (seen := as_seen(labels)).equals(labels):
         merged = seen.dictionary_encode().indices.to_numpy()
         labels, ids = labels.take(np.unique(first_equal(merged))), merged[ids]
+    # Labels that are the numbers 0 to n - 1 become those ids, so arrays of them mean the same.
+    if len(labels) and labels[0].as_py().isdecimal():
+        own = Vocabulary.numbered(len(labels), kind)
+        if (numbers := own.find(labels)).min() >= 0:
+            labels, ids = own.labels, numbers[ids]
     ends = np.cumsum([len(column) for column in columns])
     return Vocabulary(labels, kind), np.split(ids, ends[:-1])
 

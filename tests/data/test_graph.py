@@ -202,3 +202,12 @@ def test_a_saved_graph_under_the_home_folder_keeps_its_labels(tmp_path, monkeypa
     KnowledgeGraph.from_triplets([("a", "r", "b")]).write("~/graph")
     assert (tmp_path / "graph").is_dir()
     assert KnowledgeGraph.from_folder("~/graph").train.labels() == [("a", "r", "b")]
+
+
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, list])
+def test_labels_that_count_from_zero_are_their_own_ids(form):
+    rows = [[3, 1, 1], [2, 0, 0]]
+    graph = KnowledgeGraph.from_triplets(form(rows))
+    assert np.asarray(graph.train).tolist() == rows
+    assert graph.train.labels() == [("3", "1", "1"), ("2", "0", "0")]
+    assert list(KnowledgeGraph.from_triplets(form([[3, 0, 1]])).entities) == ["3", "1"]
