@@ -46,10 +46,14 @@ class VectorForm:
 
     def entities(self, table: Tensor, ids: Tensor, lookup: Lookup = look_up) -> Tensor:
         """The vectors `(n, channels)` of entities `(n,)`."""
-        return lookup(table, ids, self.model.node_vectors)
+        return self._like_relations(lookup(table, ids, self.model.node_vectors))
 
     def all_entities(self, table: Tensor) -> Tensor:
-        return self.model.node_vectors(unpadded(table, self.model.num_nodes))
+        return self._like_relations(self.model.node_vectors(unpadded(table, self.model.num_nodes)))
+
+    def _like_relations(self, vectors: Tensor) -> Tensor:
+        """An encoder may compute in half precision, and TensorFlow mixes no types by itself."""
+        return ops.cast(vectors, self.model.rel_emb.embeddings.dtype)
 
     def relation_rows(self, ids: Tensor) -> Tensor:
         """The rows of the relation table that `ids`, inverses among them, are made from."""

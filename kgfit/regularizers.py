@@ -46,6 +46,7 @@ class Lp(Regularizer):
 
     def of_rows(self, vectors: Tensor, is_complex: bool) -> Tensor:
         """The penalties `(n,)` of vectors `(n, channels)`."""
+        vectors = ops.cast(vectors, "float32")  # An encoder's may be in half precision.
         if self.p == 2:
             return self.weight * ops.sum(vectors * vectors, axis=-1)
         parts = ops.reshape(vectors, (vectors.shape[0], 1 + is_complex, -1))
@@ -88,7 +89,9 @@ class MeanSquare(Regularizer):
     """`weight * (mean(entities²) + mean(relations²))` over whole tables; takes the dense step."""
 
     def of_tables(self, *tables: Tensor) -> Tensor:
-        return self.weight * sum(ops.mean(table * table) for table in tables)
+        return self.weight * sum(
+            ops.mean(ops.square(ops.cast(table, "float32"))) for table in tables
+        )
 
 
 def get(identifier: Any) -> Regularizer | None:

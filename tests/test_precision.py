@@ -30,6 +30,7 @@ def test_a_mixed_policy_trains_and_leaves_answers_in_float32(name, tiny, tmp_pat
     model.compile()
     losses = model.fit(tiny.train, epochs=30, verbose=0).history["loss"]
     assert losses[-1] < 0.8 * losses[0]
+    assert np.isfinite(float(model.loss(*np.asarray(tiny.train).T)))
     model.calibrate(tiny.valid).save(tmp_path / "model.keras")
     plain = kgfit.load(tmp_path / "model.keras")
     assert (model.compute_dtype, plain.compute_dtype) == ("bfloat16", "float32")
