@@ -5,6 +5,7 @@ import dataclasses
 from kgfit import checks
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.models import MODELS, KGEModel
+from kgfit.regularizers import Lp
 from kgfit.training.recipe import Recipe
 
 __all__ = ["BEST", "Preset", "get"]
@@ -43,7 +44,7 @@ BEST = {
             regularizer=0.05,
             relation_prediction=1.0,
         ),
-        _best("rotate", 200, epochs=15, learning_rate=0.5),
+        _best("rotate", 200, epochs=15, learning_rate=0.5, regularizer=Lp(0.002)),
     ),
     "wn18rr": (
         _best("transe", 200, epochs=20, learning_rate=0.3),

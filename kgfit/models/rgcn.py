@@ -113,10 +113,5 @@ class RGCN(DistMult):
 
     def default_recipe(self, loss: Any) -> Recipe:
         facts = len(self.knowledge.training)
-        return (
-            super()
-            .default_recipe(loss)
-            .replace(
-                optimizer="adam", learning_rate=0.03, batch_size=min(max(facts // 16, 32), 8192)
-            )
-        )
+        batch_size = min(max(facts // 16, 32), 8192)
+        return super().default_recipe(loss).replace(learning_rate=0.2, batch_size=batch_size)
