@@ -26,8 +26,8 @@ class Table(Scorer):
 
     values = None
 
-    def inputs(self, anchors, relations, candidates):
-        return self.values[anchors, relations][:, candidates]
+    def inputs(self, queries, candidates):
+        return self.values[queries][:, candidates]
 
 
 TABLE = Table(NODES, RELATIONS)
