@@ -4,7 +4,7 @@ import pytest
 
 import kgfit
 from kgfit import Recipe
-from kgfit.regularizers import N3, Lp, MeanSquare
+from kgfit.regularizers import DURA, N3, Lp, MeanSquare
 from kgfit.sampling import PerTriplet, Shared
 from tests import oracles
 
@@ -23,14 +23,21 @@ def rows_penalty(weight, size):
     return penalty
 
 
+def dura_penalty(nodes, relations):
+    head, relation, tail = FACTS.T
+    sizes = (nodes[head] ** 2 + nodes[tail] ** 2) * (0.5 + 1.5 * relations[relation] ** 2)
+    return 0.1 * np.average(sizes.sum(1), weights=WEIGHTS)
+
+
 @pytest.mark.parametrize(
     ("name", "options", "regularizer", "penalty"),
     [
         ("complex", {}, N3(0.1), rows_penalty(0.1, lambda x: abs(oracles.as_complex(x)) ** 3)),
         ("transe", {"normalize": False}, Lp(0.1, p=1), rows_penalty(0.1, abs)),
         ("rotate", {"p_norm": 1}, MeanSquare(2), lambda n, r: 2 * ((n**2).mean() + (r**2).mean())),
+        ("distmult", {}, DURA(0.1), dura_penalty),
     ],
-    ids=["dot and N3", "manhattan and L1", "modulus and mean square"],
+    ids=["dot and N3", "manhattan and L1", "modulus and mean square", "dot and DURA"],
 )
 def test_a_step_descends_the_weighted_loss_and_penalty(name, options, regularizer, penalty):
     model = oracles.randomized(kgfit.models.MODELS[name](4, 2, 2, **options))
@@ -106,3 +113,26 @@ def test_negatives_and_dropout_differ_from_step_to_step():
     recipe = Recipe(loss="bce", negatives=PerTriplet(2), dropout=0.2)
     model.compile(keras.optimizers.SGD(0.0), recipe=recipe)
     assert len({model.train_on_batch(FACTS) for _ in range(5)}) == 5
+
+
+@pytest.mark.parametrize("name", ["complex", "transe", "rotate"])
+def test_relation_prediction_adds_the_softmax_of_the_relation_among_all(name):
+    model = oracles.randomized(kgfit.models.MODELS[name](4, 2, 2, reciprocal=True))
+    model.compile(recipe=Recipe(negatives="all", relation_prediction=0.5))
+    scores = oracles.all_scores(model)
+    anchor, relation, answer = oracles.queries_of(FACTS, 2).T
+    of_relations = np.log(np.exp(scores).sum(1))[anchor, answer] - scores[anchor, relation, answer]
+    expected = np.mean(oracles.softmax_losses(scores, FACTS) + 0.5 * of_relations)
+    assert model.train_on_batch(FACTS) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_decay_lowers_the_rate_in_a_straight_line_over_the_last_epochs():
+    decayed, scheduled = (oracles.randomized(kgfit.DistMult(4, 2, 2, seed=0)) for _ in range(2))
+    decayed.compile(keras.optimizers.SGD(0.06), negatives="all", decay=0.5)
+    decayed.fit(FACTS, epochs=6, verbose=0)
+    rates = [0.06, 0.06, 0.06, 0.06, 0.04, 0.02]
+    scheduled.compile(keras.optimizers.SGD(), negatives="all")
+    schedule = keras.callbacks.LearningRateScheduler(lambda epoch: rates[epoch])
+    scheduled.fit(FACTS, epochs=6, callbacks=[schedule], verbose=0)
+    oracles.assert_same_weights(decayed, scheduled, atol=1e-5)
+    assert float(decayed.optimizer.learning_rate) == pytest.approx(0.06)
