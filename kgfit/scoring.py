@@ -6,7 +6,7 @@ from typing import Any
 
 from keras import ops
 
-from kgfit.backend import Tensor, settled
+from kgfit.backend import Tensor, products, settled
 
 # Floor before a root: its gradient is infinite at zero.
 _FLOOR = 1e-18
@@ -50,7 +50,7 @@ class Dot(Similarity):
         return ops.sum(query * candidate, axis=-1)
 
     def matrix(self, queries: Tensor, candidates: Tensor) -> Tensor:
-        return ops.matmul(queries, ops.transpose(candidates))
+        return products(queries, candidates)
 
 
 class Euclidean(Similarity):

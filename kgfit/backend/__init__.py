@@ -8,6 +8,7 @@ Each backend's module defines the same names:
 - `write_rows(variable, ids, rows, source)`: `variable[ids] = rows[source]`, in place.
 - `count_true(*masks)`: for each boolean matrix, the number of true values in each row.
 - `settled(tensor)`: the tensor, and its gradient, computed once instead of inside each use.
+- `products(left, right)`: `left @ right.T`, with the fastest gradient.
 - `compiled(function, variables)`: a fast, gradient-free `function`, which may read `variables`.
 - `version(variables)`: a value that stays equal only while the variables are unchanged.
 - `is_concrete(tensor)`: whether the host can read the tensor now.
@@ -39,6 +40,7 @@ sum_rows = _native.sum_rows
 write_rows = _native.write_rows
 count_true = _native.count_true
 settled = _native.settled
+products = _native.products
 compiled = _native.compiled
 version = _native.version
 is_concrete = _native.is_concrete

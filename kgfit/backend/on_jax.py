@@ -46,6 +46,8 @@ def value_and_grad(
     (value, updates), gradients = jax.value_and_grad(pure, has_aux=True)(
         [variable.value for variable in variables]
     )
+    with keras.StatelessScope():
+        pass  # Leaving it initialises what `function` made, such as Keras's global seed generator.
     # Seed generators advance inside the function; left alone, every step would draw alike.
     for variable, update in zip(assigned, updates, strict=True):
         variable.assign(update)
@@ -78,6 +80,20 @@ def settled(tensor: Any) -> Any:
 
 
 settled.defvjp(lambda tensor: (settled(tensor), None), lambda _, upstream: (settled(upstream),))
+
+
+@jax.custom_vjp
+def products(left: Any, right: Any) -> Any:
+    return jax.numpy.matmul(left, right.T)
+
+
+def _gradients_of_products(operands: tuple[Any, Any], upstream: Any) -> tuple[Any, Any]:
+    left, right = operands
+    # XLA's fast CPU kernel takes no transposed left operand, so transpose the small one first.
+    return upstream @ right, settled(settled(left.T) @ upstream).T
+
+
+products.defvjp(lambda left, right: (products(left, right), (left, right)), _gradients_of_products)
 
 
 def _jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:

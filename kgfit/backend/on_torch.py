@@ -38,6 +38,10 @@ def settled(tensor: Any) -> Any:
     return tensor
 
 
+def products(left: Any, right: Any) -> Any:
+    return left @ right.T
+
+
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
     @torch.no_grad()
     def run(*arguments: Any) -> Any:

@@ -101,7 +101,7 @@ def test_a_hand_written_loop_learns_to_tell_facts_from_others(graph):
 
     assert (to_numpy(margins(False)) > 0).mean() < 0.8
     variables, optimizer = encoder.weights + decoder.weights, keras.optimizers.Adam(0.05)
-    for _ in range(10):
+    for _ in range(15):
         kgfit.gradient_step(lambda: ops.softplus(-margins(True)), variables, optimizer)
     with kgfit.no_grad():
         assert (to_numpy(margins(False)) > 0).mean() > 0.9

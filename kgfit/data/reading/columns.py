@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import numbers
 import re
 from collections.abc import Sequence
@@ -16,22 +17,28 @@ ROLES = ("head", "relation", "tail")
 
 # Header families in order of priority. Names are compared by `simplified`.
 _FAMILY_NAMES = """
-    startid/type/endid  start/type/end  subject/predicate/object  node1/label/node2
+    startid/type/endid  _start/_type/_end  subject/predicate/object  node1/label/node2
     xindex/relation/yindex  head/relation/tail  source/metaedge/target  subj/pred/obj  sub/pred/obj
-    src/rel/dst  from/relation/to  entity1/relation/entity2  e1/rel/e2  lhs/rel/rhs
+    src/rel/dst  entity1/relation/entity2  e1/rel/e2  lhs/rel/rhs
     sourcenode/edgetype/targetnode  headentity/relation/tailentity  source/edge/destination
     origin/relation/destination  s/p/o  h/r/t
 """
 _FAMILIES = [family.split("/") for family in _FAMILY_NAMES.split()]
+# These words also name the dates of a fact, so they yield to the others under any ending.
+_LAST_FAMILIES = [["from", "relation", "to"], ["start", "type", "end"]]
 # The words that name a relation column, beside any family's head and tail.
 _SURE_RELATIONS = ["predicate", "relation", "relationship", "relationtype", "relationshiptype"]
 _SURE_RELATIONS += ["reltype", "edgetype", "edgelabel", "metaedge"]
 _RELATIONS = [*_SURE_RELATIONS, "rel", "pred", "property", "edge", "interaction", "type", "label"]
 _NEO4J_END = re.compile(r":(START|END)_ID\b")
 _ENDINGS = ("", "id", "index", "label", "name", "s")
-_ALL_WORDS = {
-    word + end for words in (*_FAMILIES, _RELATIONS) for word in words for end in _ENDINGS
-}
+_ORDER = [
+    *itertools.product(_ENDINGS, _FAMILIES),
+    *((ending, family) for family in _LAST_FAMILIES for ending in _ENDINGS),
+]
+_ALL_WORDS = {word + end for end, family in _ORDER for word in (*family, *_RELATIONS)}
+_TRUE, _FALSE = {"true", "1", "yes"}, {"false", "0", "-1", "no"}
+_WAY_OUT = "or pass columns= to read it as it is."
 
 
 def simplified(name: Any) -> str:
@@ -45,18 +52,18 @@ def known_roles(header: Sequence[str]) -> list[int | None]:
     best: list[int | None] = [None] * 3
     if _ALL_WORDS.isdisjoint(positions):
         return best
-    for ending in _ENDINGS:
-        for head, relation, tail in _FAMILIES:
-            if ending and len(head) == 1:
-                continue
-            words = [relation] if len(head) == 1 else [relation, *_RELATIONS]
-            names = [word + end for end in (ending, *_ENDINGS) for word in words]
-            middle = next((positions[name] for name in names if name in positions), None)
-            found = [positions.get(head + ending), middle, positions.get(tail + ending)]
-            if found.count(None) < best.count(None):
-                best = found
-            if None not in best:
-                return best
+    positions |= {name.lower(): at for at, name in enumerate(header) if name.startswith("_")}
+    for ending, (head, relation, tail) in _ORDER:
+        if ending and len(head) == 1:
+            continue
+        words = [relation] if len(head) == 1 else [relation, *_RELATIONS]
+        names = [word + end for end in (ending, *_ENDINGS) for word in words]
+        middle = next((positions[name] for name in names if name in positions), None)
+        found = [positions.get(head + ending), middle, positions.get(tail + ending)]
+        if found.count(None) < best.count(None):
+            best = found
+        if None not in best:
+            return best
     return best
 
 
@@ -136,37 +143,82 @@ def fact_roles(table: Table, weight: int | None) -> list[int]:
         roles = [next(rest) if at is None else at for at in roles]
     positions = [at for at in roles if at is not None]
     if table.header:
+        _refuse_namesakes(table, table.header, positions)
+        _refuse_false_facts(table, table.header, [*positions, weight])
         _refuse_ambiguity(table, table.header, positions)
+    else:
+        _refuse_unread_header(table, positions)
     return positions
 
 
 def _refuse_numbers(table: Table, position: int) -> None:
-    """In `source, target, weight`, the column that is left is no relation."""
+    """In `source, target, weight` or `date`, the column that is left is no relation."""
     first = table.values(position).drop_null()[0].as_py()
-    if re.fullmatch(r"[-+\d.,e]+", str(first)):
+    if re.fullmatch(r"[-+.]?\d[-+\d.,eE%/: TZ]*", str(first)):
         raise ValueError(
             f"{table.name} has {listed(table)}, and none names a relation. If "
             f"{table.title(position)!r} is one, pass columns=(head, relation, tail)."
         )
 
 
+def _refuse_unread_header(table: Table, positions: list[int]) -> None:
+    """`drug, disease, relation` could be a fact, but hardly above a column of so few values."""
+    for at in positions[::2]:
+        if simplified(first := table.values(at)[0].as_py()) not in _SURE_RELATIONS:
+            continue
+        if len(table.labels(at).unique()) < len(table.labels(positions[1]).unique()):
+            raise ValueError(
+                f"{table.where(0)} may be a header, with {first!r} above the relations. If so, "
+                f"pass header=True; if it is a fact, pass columns={tuple(positions)}."
+            )
+
+
+def _refuse_namesakes(table: Table, header: list[str], positions: list[int]) -> None:
+    """Among more than three columns, one with a role's name may mean something else."""
+    head, relation, _ = positions
+    unused = {at for at, name in enumerate(header) if name} - set(positions)
+    # As in `person, relation, company, from, to` and `drug, interaction, target, source`.
+    is_aside = relation - 1 in unused and head > relation + 1
+    if is_aside and simplified(header[head]) in ("start", "from", "source", "origin"):
+        doubt = f"{header[head]!r} or {header[relation - 1]!r} could be the head"
+    elif (
+        unused
+        and simplified(header[relation]) in ("type", "label")
+        and _words(table, relation) <= {"directed", "undirected", *_TRUE, *_FALSE}
+    ):  # Gephi's `Type`, or a classifier's `label`.
+        doubt = f"{header[relation]!r} does not seem to hold relations"
+    else:
+        return
+    raise ValueError(
+        f"{table.name} has {listed(table)}, and {doubt}. Pass columns=(head, relation, tail)."
+    )
+
+
+def _refuse_false_facts(table: Table, header: list[str], used: list[int | None]) -> None:
+    for at, name in enumerate(map(simplified, header)):
+        if at in used or name not in ("negated", "label"):
+            continue
+        marks = _words(table, at)
+        if marks - _FALSE if name == "negated" else marks & _FALSE and marks <= _TRUE | _FALSE:
+            raise ValueError(
+                f"{table.name} has a {header[at]!r} column that marks some of its facts as false. "
+                f"Remove those rows, {_WAY_OUT}"
+            )
+
+
+def _words(table: Table, position: int) -> set[str]:
+    return {str(cell).lower() for cell in table.values(position).drop_null().unique().to_pylist()}
+
+
 def _refuse_ambiguity(table: Table, header: list[str], positions: list[int]) -> None:
     names = [simplified(name) for name in header]
-    way_out = "or pass columns= to read it as it is."
     for at in positions:
         if names[at] and names.count(names[at]) > 1:
             raise ValueError(f"{table.name} has two columns named {header[at]!r}. Pass columns=.")
-    if "negated" in names:
-        marks = table.values(names.index("negated")).drop_null().unique().to_pylist()
-        if {str(mark).lower() for mark in marks} - {"false", "0", "no"}:
-            raise ValueError(
-                f"{table.name} has a 'negated' column, so some of its facts are false. "
-                f"Remove those rows, {way_out}"
-            )
     if (shared := _id_of_two_types(table, header, positions[::2])) is not None:
         raise ValueError(
             f"In {table.name} the id {shared!r} stands for entities of different types or id "
-            f"spaces, which would be merged. Put the type into each id, {way_out}"
+            f"spaces, which would be merged. Put the type into each id, {_WAY_OUT}"
         )
 
 
