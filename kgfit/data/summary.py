@@ -92,13 +92,14 @@ def _held_out(graph: KnowledgeGraph, name: str) -> dict[str, Any]:
 
 def _doubts(graph: KnowledgeGraph, source: dict[str, Any]) -> list[str]:
     """Where no header told the roles, whatever suggests that they were misread."""
-    if not source.get("order_assumed") or not len(graph.train):
+    is_assumed, has_header = source.get("order_assumed"), source.get("header", True)
+    if (has_header and not is_assumed) or not len(graph.train):
         return []
     train = np.asarray(graph.train)
     uses = [np.bincount(column) for column in train.T]
-    notes = _order_note([np.count_nonzero(counts) for counts in uses])
+    notes = _order_note([np.count_nonzero(counts) for counts in uses]) if is_assumed else []
     alone = uses[1][train[0, 1]] == 1 and np.isin(train[:, ::2], train[0, ::2]).sum() == 2
-    if alone and not source.get("header", True) and len(train) > 5 * graph.num_relations:
+    if alone and not has_header and len(train) > 5 * graph.num_relations:
         row = graph.train[:1].labels()[0]
         notes.append(f"The row {row} shares no label with any other. If a header: header=True.")
     return notes

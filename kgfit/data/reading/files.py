@@ -71,14 +71,15 @@ def read_bytes(path: Path) -> bytes:
 
 
 def to_utf8(data: bytes, path: Path, encoding: str | None) -> bytes:
-    """The text as UTF-8, without a byte-order mark."""
+    """The text as UTF-8, without byte-order marks: files that were joined have one each."""
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")) or data[257:262] == b"ustar":
         raise ValueError(
             f"{path} is a workbook or an archive, not text. Save the sheet as CSV, or unpack it."
         )
     try:
         if encoding is not None or not data.isascii():
-            data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+            text = data.decode(encoding or "utf-8")
+            data = text.removeprefix("\ufeff").replace("\n\ufeff", "\n").encode()
     except LookupError:
         raise ValueError(f"Unknown encoding {encoding!r}. Try 'utf-8' or 'cp1252'.") from None
     except UnicodeError as error:

@@ -51,6 +51,8 @@ def read(tmp_path):
         "city,Relation,country\n" + text(),
         ",a,relation,b\n" + text("0,{},{},{}\n"),
         text("head,relation,tail\n{},{},{}\n"),
+        text("\ufeffhead,relation,tail\r\n{},{},{}\r\n"),
+        text("\ufeff{},{},{}\n"),
         "tail_id,Head ID,relation_id\n" + text("{2},{0},{1}\n"),
         "_id,_start,_end,_type\n" + text("1,{0},{2},{1}\n"),
         "id\tnode1\tlabel\tnode2\n" + text("e\t{}\t{}\t{}\n"),
@@ -169,6 +171,7 @@ def test_the_summary_doubts_an_unlikely_order_or_first_row(read):
     assert "columns=(0, 2, 1)" in str(read("".join(f"a{n},b{n},r\n" for n in range(9))))
     facts = "".join(f"a{n},r,b{n}\n" for n in range(20))
     assert "header=True" in str(read("who,how,whom\n" + facts))
+    assert "header=True" in str(read("who,how,whom\n" + facts, columns=(2, 1, 0)))
     assert "header=True" not in str(read(facts)) and "order" not in str(read(facts))
 
 
