@@ -79,6 +79,8 @@ def predict(
         options = {"k": k, "exclude_known": not known, "candidates": offered}
         table = questions.answered(loaded, rows, **options)
         output.write(table if queries else table.drop_columns("query"))
+        if not len(table) and not known:
+            note("Known facts are left out; --known offers them too.")
 
 
 def similar(
@@ -108,7 +110,12 @@ def discover(
 
     output.check()
     found = kgfit.load(model).discover(relations or None, k=k, verbose=sys.stderr.isatty())
-    output.write(found.to_arrow())
+    output.write(facts := found.to_arrow())
+    if not len(facts):
+        note(
+            "The search leaves out known facts, and a second answer where a relation nearly always "
+            "has one. `kgfit predict` answers for an entity that has none yet."
+        )
     note(found.precision_in_words)
 
 

@@ -38,4 +38,4 @@ def as_flags(message: str) -> str:
         value = match["text"] or (match["parts"] or "").replace(", ", ",")
         return f"--{match['name']} {value}".strip()
 
-    return _KEYWORD.sub(flag, message)
+    return _KEYWORD.sub(flag, message).replace("with `with_names`", "with `kgfit train --names`")

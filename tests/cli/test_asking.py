@@ -43,6 +43,15 @@ def test_candidate_facts_are_scored_in_their_order(cli, saved, tmp_path):
     assert column(rows, "known") == [True, False, True]
 
 
+def test_an_empty_list_says_what_was_left_out(cli, tmp_path):
+    (facts := tmp_path / "f.csv").write_text("a,capital,x\nb,capital,y\n")
+    model = tmp_path / "m.keras"
+    cli(f"train '{facts}' --out '{model}' --valid 0 --test 0 --epochs 1 --channels 2")
+    assert "--known" in cli(f"predict '{model}' a capital --candidate x").err
+    assert "a second answer" in cli(f"discover '{model}'").err
+    assert "--names" in cli(f"predict '{model}' a capital --type city").err
+
+
 def test_similar_keeps_to_a_type(cli):
     rows = cli("similar model.keras Ada --type boss --json").json()
     assert sorted(column(rows, "similar_name")) == ["Bo", "Cy Young"]
