@@ -11,6 +11,7 @@ from kgfit import checks, distribution
 from kgfit.data.dataset import facts_of
 from kgfit.data.graph import Triplets
 from kgfit.data.mentions import ids_in
+from kgfit.data.reading import as_numbers
 from kgfit.models.formula import Formula
 from kgfit.ranking.ranks import HITS, SIDES, Ranking, Ranks, metric_names
 from kgfit.ranking.sampled import checked_negatives
@@ -100,7 +101,9 @@ class Evaluating(Formula):
             candidates = np.unique(self.entity_ids(candidates))
             if not len(candidates):
                 raise ValueError("`candidates` is empty, so every answer would come first.")
-        self._check_held_out(facts, is_split=given is source.valid or given is source.test)
+        # Whoever means to rank the training facts has them as `Triplets` or ids.
+        is_labels = not isinstance(given, Triplets) and as_numbers(given) is None
+        self._check_held_out(facts, is_labels or given is source.valid or given is source.test)
         distribution.check_alike(
             facts=np.asarray(facts), side=side, candidates=candidates, negatives=negatives
         )
@@ -145,7 +148,7 @@ class Evaluating(Formula):
         """The ids `(n,)` of entities given as integers, labels or names."""
         return ids_in(self.graph.entities, entities)
 
-    def _check_held_out(self, facts: Triplets, is_split: bool) -> None:
+    def _check_held_out(self, facts: Triplets, is_test: bool) -> None:
         """Says what would make the metrics misleading, and refuses a test that was trained on."""
         knowledge, ids = self.knowledge, np.asarray(facts)
         trained = ids[knowledge.training.contains(ids)] if knowledge.fitted else ids[:0]
@@ -157,7 +160,7 @@ class Evaluating(Formula):
                     f"The model was trained on {len(leaked):,} of these held-out facts, so "
                     "ranking them would test nothing. Evaluate on facts that it has not seen."
                 )
-            if is_split or len(trained) < len(ids):
+            if is_test or len(trained) < len(ids):
                 warnings.warn(
                     f"The model was trained on {len(trained):,} of these {len(ids):,} facts, "
                     "which inflates the metrics.",

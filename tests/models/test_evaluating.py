@@ -166,6 +166,8 @@ def test_ranking_held_out_facts_that_were_trained_on_is_refused(make, tiny):
         model.evaluate(tiny.valid)
     with pytest.warns(UserWarning, match="trained on 1 of these 7 facts"):
         model.evaluate(np.concatenate([tiny.test, tiny.train[-1:]]), verbose=0)
+    with pytest.warns(UserWarning, match="trained on 3 of these 3 facts"):
+        model.evaluate(tiny.train[-3:].labels(), verbose=0)
 
 
 @pytest.mark.slow
