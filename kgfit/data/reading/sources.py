@@ -33,6 +33,8 @@ def read_table(
         named: The columns that the user asked for; a line that holds their names is the header.
         separator, encoding, header: What the user knows better.
     """
+    if header is not None and not isinstance(header, bool):  # In pandas, 0 means that there is one.
+        raise ValueError(f"header must be True or False; got {header!r}.")
     names = {simplified(name) for name in named if isinstance(name, str) and not name.isdecimal()}
     if not isinstance(source, str | os.PathLike):
         table = from_memory(source)

@@ -163,6 +163,8 @@ def test_options(read):
     assert "semicolon-separated text; head = 'who', relation = 'how'" in str(graph)
     assert read("x:y:z\n" + text("{}:{}:{}\n"), separator=":", header=True).train.labels() == ROWS
     assert len(read("head,relation,tail\n", header=False).train) == 1
+    with pytest.raises(ValueError, match="True or False"):
+        read("who,how,whom\n" + text(), header=0)
     with pytest.raises(ValueError, match=r"no single column 'hwo'.*who, whom, how"):
         read(content, columns=("hwo", "how", "whom"))
 
