@@ -97,7 +97,7 @@ def stamp_of(path: str | os.PathLike[str]) -> str:
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str], overwrite: bool = True) -> Iterator[Path]:
     """Gives a path to write to, which takes the place of `path` only once it is whole."""
-    target = Path(path).resolve()
+    target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
     if target.is_dir():
@@ -122,7 +122,7 @@ def check_writable(path: str | os.PathLike[str], suffixes: Sequence[str]) -> Non
         raise ValueError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
     if Path(path).is_dir():
         raise IsADirectoryError(f"Cannot write {path}: it is a folder.")
-    folder = Path(path).resolve().parent
+    folder = Path(path).expanduser().resolve().parent
     try:
         tempfile.NamedTemporaryFile(prefix=f".partial-{Path(path).name}", dir=folder).close()
     except OSError as error:

@@ -38,6 +38,8 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def flat(**values: Any) -> None:
+        # A shell leaves the ~ in `--out=~/model.keras`.
+        values |= {name: it.expanduser() for name, it in values.items() if isinstance(it, Path)}
         for name, group in groups.items():
             values[name] = group(**{f.name: values.pop(f.name) for f in dataclasses.fields(group)})
         command(**values)

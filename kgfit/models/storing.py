@@ -87,6 +87,7 @@ class Storing(Fitting):
         streaming.write(self, stamped, filepath, overwrite)
 
     def load_weights(self, filepath: str | os.PathLike[str], **options: Any) -> None:
+        filepath = Path(filepath).expanduser()
         if len({saving.stamp_of(filepath), self._fingerprint()} - {""}) > 1:
             raise ValueError(
                 f"The weights in {filepath} belong to other labels, or to these in another order. "
@@ -139,6 +140,7 @@ class Storing(Fitting):
 
 def load(path: str | os.PathLike[str], compile: bool = True, custom_objects: Any = None) -> Any:
     """Opens a model that `model.save` wrote, on any backend. It runs no code from the file."""
+    path = Path(path).expanduser()
     try:
         config = saving.read_config(path)
         kind = keras.saving.get_registered_object(config["registered_name"], custom_objects)

@@ -46,7 +46,7 @@ def train(
     if plan.calibrate and not len(graph.valid):
         raise ValueError("`calibrate` needs validation facts, and there are none.")
     if out is not None:
-        check_writable(out, [".keras"])
+        check_writable(out := Path(out).expanduser(), [".keras"])
     model = plan.build(graph)
     checkpoints = None if out is None else Checkpoints(Path(out), graph, (plan, model.recipe))
     patience = plan.patience_for(model.recipe, len(graph.train))

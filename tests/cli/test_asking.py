@@ -79,6 +79,11 @@ def test_export_writes_vectors_or_a_model_without_facts(cli, saved, tmp_path):
     assert not len(kgfit.load(tmp_path / "shared.keras").knowledge.known)
 
 
+def test_export_never_replaces_the_model(cli, project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project))
+    assert "would replace" in cli("export model.keras --out=~/model.keras").err
+
+
 def test_the_report_is_written_beside_the_model(cli, project):
     assert cli("report model.keras").status == 0
     assert "<h1>model.keras</h1>" in (project / "model.html").read_text("utf-8")

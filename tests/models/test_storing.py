@@ -60,6 +60,13 @@ def test_one_file_holds_weights_labels_splits_history_and_recipe(name, trained, 
     assert list(path.parent.iterdir()) == [path]
 
 
+def test_a_path_may_start_at_the_home_folder(model, path, monkeypatch):
+    monkeypatch.setenv("HOME", str(path.parent))
+    model.save(f"~/{path.name}")
+    model.load_weights(f"~/{path.name}")
+    assert path.exists() and kgfit.load(f"~/{path.name}").num_nodes == model.num_nodes
+
+
 def test_files_that_an_earlier_version_wrote_on_jax_give_their_scores(name):
     expected = json.loads((SAVED / "scores.json").read_text("utf-8"))
     model = kgfit.load(SAVED / f"{name}.keras")
