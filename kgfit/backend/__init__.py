@@ -9,6 +9,7 @@ Each backend's module defines the same names:
 - `count_true(*masks)`: for each boolean matrix, the number of true values in each row.
 - `settled(tensor)`: the tensor, and its gradient, computed once instead of inside each use.
 - `products(left, right)`: `left @ right.T`, with the fastest gradient.
+- `cos_sin(angles)`: their cosines and their sines.
 - `compiled(function, variables)`: a fast, gradient-free `function`, which may read `variables`.
 - `version(variables)`: a value that stays equal only while the variables are unchanged.
 - `is_concrete(tensor)`: whether the host can read the tensor now.
@@ -41,6 +42,7 @@ write_rows = _native.write_rows
 count_true = _native.count_true
 settled = _native.settled
 products = _native.products
+cos_sin = _native.cos_sin
 compiled = _native.compiled
 version = _native.version
 is_concrete = _native.is_concrete

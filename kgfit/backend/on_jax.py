@@ -1,6 +1,7 @@
 """The backend seam on JAX, where state is threaded through pure functions."""
 
 import contextlib
+import math
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import add
@@ -94,6 +95,25 @@ def _gradients_of_products(operands: tuple[Any, Any], upstream: Any) -> tuple[An
 
 
 products.defvjp(lambda left, right: (products(left, right), (left, right)), _gradients_of_products)
+
+
+@jax.custom_jvp
+def cos_sin(angles: Any) -> tuple[Any, Any]:
+    """By Taylor's series for half the angle, as on a CPU XLA's own take one element at a time."""
+    turns = jax.numpy.round(angles / math.tau)
+    # Subtracting a turn in two parts, of which the first multiplies exactly, keeps the low bits.
+    half = jax.numpy.clip(angles - turns * 6.28125 - turns * (math.tau - 6.28125), -4, 4) / 2
+    cos = sin = 1.0
+    for power in range(12, 0, -2):
+        cos = 1 - half * half * cos * (1 / (power * (power - 1)))
+        sin = 1 - half * half * sin * (1 / (power * (power + 1)))
+    return settled(cos * cos - (half * sin) ** 2), settled(2 * half * sin * cos)
+
+
+@cos_sin.defjvp
+def _tangents_of_cos_sin(angles: tuple[Any], tangents: tuple[Any]) -> tuple[Any, Any]:
+    cos, sin = cos_sin(*angles)
+    return (cos, sin), (-sin * tangents[0], cos * tangents[0])
 
 
 def _jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:

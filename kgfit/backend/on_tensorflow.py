@@ -47,6 +47,10 @@ def products(left: Any, right: Any) -> Any:
     return tf.matmul(left, right, transpose_b=True)
 
 
+def cos_sin(angles: Any) -> tuple[Any, Any]:
+    return tf.cos(angles), tf.sin(angles)
+
+
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
     # TensorFlow counts traces by code object, which a partial lacks, and warns at five in all.
     return tf.function(functools.partial(function), jit_compile=True, autograph=False)

@@ -42,6 +42,10 @@ def products(left: Any, right: Any) -> Any:
     return left @ right.T
 
 
+def cos_sin(angles: Any) -> tuple[Any, Any]:
+    return angles.cos(), angles.sin()
+
+
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
     @torch.no_grad()
     def run(*arguments: Any) -> Any:

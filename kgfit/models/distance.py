@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from kgfit import checks, scoring
-from kgfit.backend import Tensor
+from kgfit.backend import Tensor, cos_sin
 from kgfit.models.model import KGEModel
 from kgfit.training.recipe import Recipe
 
@@ -112,7 +112,7 @@ class RotatE(KGEModel):
         return scoring.conjugate(relation)
 
     def relation_vectors(self, rows: Tensor) -> Tensor:
-        return ops.concatenate([ops.cos(rows), ops.sin(rows)], axis=-1)
+        return ops.concatenate(list(cos_sin(ops.convert_to_tensor(rows))), axis=-1)
 
     def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
         return uniform * np.float32(np.pi)
