@@ -44,6 +44,7 @@ class Compiling(Evaluating):
 
     def compile(
         self,
+        /,
         optimizer: Any = None,
         loss: Any = None,
         negatives: Any = None,

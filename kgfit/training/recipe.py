@@ -85,7 +85,7 @@ class Recipe(Setting):
                 checks.whole(name, getattr(self, name))
         self.sampler()
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, /, **changes: Any) -> Self:
         """A copy with some fields changed. Another optimizer brings a rate that suits it."""
         known = [field.name for field in dataclasses.fields(self)]
         for name in changes:

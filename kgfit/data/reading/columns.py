@@ -138,6 +138,8 @@ def fact_roles(table: Table, weight: int | None) -> list[int]:
             return [filled[0], filled[2], filled[1]]  # OpenKE
         if only_ends:
             _refuse_numbers(table, next(at for at in filled if at not in roles))
+        elif roles[2] is None:
+            _refuse_weighted_edges(table, filled[2])
         roles = [at if at in filled else None for at in roles]
         rest = iter(at for at in filled if at not in roles)
         roles = [next(rest) if at is None else at for at in roles]
@@ -158,6 +160,17 @@ def _refuse_numbers(table: Table, position: int) -> None:
         raise ValueError(
             f"{table.name} has {listed(table)}, and none names a relation. If "
             f"{table.title(position)!r} is one, pass columns=(head, relation, tail)."
+        )
+
+
+def _refuse_weighted_edges(table: Table, position: int) -> None:
+    """In `a, b, 0.5`, the last column is a weight."""
+    cells = table.labels(position).drop_null()[:1000].to_pylist()
+    is_numeric = all(re.fullmatch(r"-?\d*\.?\d+(e-?\d+)?", cell) for cell in cells)
+    if is_numeric and any("." in cell and abs(float(cell)) < 1 for cell in cells):
+        raise ValueError(
+            f"{table.name} has {listed(table)}, of which the last looks like a weight, so that "
+            f"none is a relation. Add a column of relations, {_WAY_OUT}"
         )
 
 

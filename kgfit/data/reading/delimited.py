@@ -57,6 +57,9 @@ def delimited_table(
     _refuse_long_rows(table, layout.width)
     if layout.titles == (str(len(table)),) and not layout.has_header:
         source["counted"] = True
+    if separator == "|" and len(table) > 1 and _is_markdown_rule(table, 1):
+        source["header"] = True
+        return _with_header(table.rows(np.arange(len(table)) != 1))
     return _with_header(table) if layout.has_header and len(table) else table
 
 
@@ -153,6 +156,10 @@ def _refuse_long_rows(table: Table, width: int) -> None:
                 f"{table.values(position)[row].as_py()!r:.60} is left over. "
                 "Put quotes around a label that holds the separator."
             )
+
+
+def _is_markdown_rule(table: Table, row: int) -> bool:
+    return all(re.fullmatch(":?(--+)?:?", column[row].as_py() or "") for column in table.columns)
 
 
 def _with_header(table: Table) -> Table:

@@ -35,6 +35,7 @@ def read(tmp_path):
     "content",
     [
         text().strip(),
+        "| what | how | where |\n|---|:--:|---|\n" + text("| {} | {} | {} |\n"),
         text("{}|{}|{}\r"),
         "\ufeffsep=;\r\nHEAD;Relation;Tail\r\n" + text("{};{};{}\r\n") + ";;\r\n\r\n",
         "My facts,,\nExported by,Ann,\n,,\nfrom,type,to\n" + text(),
@@ -209,3 +210,11 @@ def test_parquet(read):
     assert read(frame.to_parquet(), "facts.pq").train.labels() == ROWS
     with pytest.raises(ValueError, match="Parquet"):
         read(frame.to_parquet()[:-9], "facts.parquet")
+
+
+def test_an_edge_list_with_weights_is_not_taken_for_facts(read):
+    edges = "a,b,0.5\nb,c,1\n"
+    with pytest.raises(ValueError, match="the last looks like a weight"):
+        read(edges)
+    assert read(edges, columns=(0, 1, 2)).train.labels()[0] == ("a", "b", "0.5")
+    assert len(read("flu,code,487.1\ncold,code,460\n").train) == 2
