@@ -43,6 +43,10 @@ class Sampler(Setting):
         """The number of negatives drawn for a batch; `None` for all entities."""
         raise NotImplementedError
 
+    def adds_anchor(self, degrees: np.ndarray) -> bool:
+        """Whether a softmax also gets each query's own entity as a negative."""
+        return False
+
     def prepare(self, degrees: np.ndarray, num_relations: int) -> Drawing:
         """A function from triplets `(batch, 3)` and a random stream to their `Draw`."""
         raise NotImplementedError
@@ -67,21 +71,28 @@ class Shared(Sampler):
         count: The negatives a step.
         by_degree: The share drawn in proportion to the entities' degrees; the rest are uniform.
         anchor: Whether, under the softmax, each query's own entity is one more negative. It is
-            often the hardest of all, and in a large graph it is almost never drawn.
+            often the hardest of all, and in a large graph it is almost never drawn. That helps
+            on sparse graphs and harms on dense ones, so `None` decides by the density.
     """
 
     count: int = 512
     by_degree: float = 0.0
-    anchor: bool = False
+    anchor: bool | None = False
 
     def __post_init__(self) -> None:
         checks.whole("negatives", self.count, most=2**24)
-        checks.flag("anchor", self.anchor)
+        if self.anchor is not None:
+            checks.flag("anchor", self.anchor)
         if self.by_degree != 1:
             checks.real("by_degree", self.by_degree, below=1)
 
     def draws(self, batch_size: int) -> int:
         return self.count
+
+    def adds_anchor(self, degrees: np.ndarray) -> bool:
+        if self.anchor is None:
+            return is_sparse(int(degrees.sum()) // 2, len(degrees))
+        return self.anchor
 
     def prepare(self, degrees: np.ndarray, num_relations: int) -> Drawing:
         popular = int(self.count * self.by_degree)
@@ -129,6 +140,11 @@ class PerTriplet(Sampler):
             return Draw(ends, ops.where(of_head, relation + num_relations, relation), negatives)
 
         return draw
+
+
+def is_sparse(num_facts: int, num_nodes: int) -> bool:
+    """Whether a graph has so few facts an entity that other defaults suit it."""
+    return 0 < num_facts < 4 * num_nodes
 
 
 def corrupt(

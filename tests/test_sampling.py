@@ -5,6 +5,7 @@ from keras.ops import convert_to_numpy as to_numpy
 
 from kgfit.randomness import Stream
 from kgfit.sampling import PerTriplet, Shared
+from kgfit.training.recipe import Recipe
 
 pytestmark = pytest.mark.backend
 
@@ -41,3 +42,8 @@ def test_no_seed_or_step_repeats_the_draws_of_another():
     bits = np.concatenate([to_numpy(stream.bits(100)) for stream in streams for _ in range(2)])
     assert len(set(bits)) == len(bits)
     assert np.array_equal(to_numpy(Stream(0, 0).bits(100)), bits[:100])
+
+
+def test_a_plain_count_adds_the_anchor_on_sparse_graphs_only():
+    sampler = Recipe().sampler()
+    assert [sampler.adds_anchor(np.full(10, degree)) for degree in (4, 40)] == [True, False]

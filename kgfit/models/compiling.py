@@ -9,6 +9,7 @@ from kgfit import backend, checks, tables
 from kgfit.forms import CallForm, form_of
 from kgfit.models.evaluating import Evaluating
 from kgfit.regularizers import DURA, N3
+from kgfit.sampling import is_sparse
 from kgfit.training.footprint import require_slots
 from kgfit.training.recipe import Recipe
 from kgfit.training.updates import cloned
@@ -37,8 +38,8 @@ class Compiling(Evaluating):
             margin = self.margin if self.has_margin or loss == "margin" else 4.0
             return recipe.replace(learning_rate=0.3 if loss == "softmax" else 0.1, margin=margin)
         if loss == "softmax" and not isinstance(form, CallForm):
-            is_sparse = 0 < len(self.graph.train) < 4 * self.num_nodes
-            weight = 0.01 if self.num_nodes <= 5000 else 0.1 if is_sparse else 0.05
+            sparse = is_sparse(len(self.graph.train), self.num_nodes)
+            weight = 0.01 if self.num_nodes <= 5000 else 0.1 if sparse else 0.05
             return recipe.replace(regularizer=N3(weight))
         return recipe
 

@@ -102,7 +102,7 @@ class Recipe(Setting):
         if self.negatives == "all":
             return AllEntities()
         if self.loss == "softmax":  # Only it can correct for an uneven draw.
-            return Shared(self.negatives, by_degree=0.5, anchor=True)
+            return Shared(self.negatives, by_degree=0.5, anchor=None)
         return Shared(self.negatives)
 
     def make_optimizer(self) -> keras.optimizers.Optimizer:
