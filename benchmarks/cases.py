@@ -104,6 +104,7 @@ SECTIONS = {
             Case("fb15k-237", "RotatE", 100, 8192),
             Case("fb15k-237", "TransE", 200, 2048),
             Case("fb15k-237", "RotatE-L1", 100, 2048),
+            Case("wn18rr", "ComplEx", 100, 3134),
             Case("million", "ComplEx", 32, 256),
         ),
     ),

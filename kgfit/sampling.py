@@ -43,7 +43,7 @@ class Sampler(Setting):
         """The number of negatives drawn for a batch; `None` for all entities."""
         raise NotImplementedError
 
-    def adds_anchor(self, degrees: np.ndarray) -> bool:
+    def adds_anchor(self, degrees: np.ndarray, is_distance: bool) -> bool:
         """Whether a softmax also gets each query's own entity as a negative."""
         return False
 
@@ -71,8 +71,8 @@ class Shared(Sampler):
         count: The negatives a step.
         by_degree: The share drawn in proportion to the entities' degrees; the rest are uniform.
         anchor: Whether, under the softmax, each query's own entity is one more negative. It is
-            often the hardest of all, and in a large graph it is almost never drawn. That helps
-            on sparse graphs and harms on dense ones, so `None` decides by the density.
+            often the hardest of all, and in a large graph it is almost never drawn. `None` adds it
+            except for a dot product on a dense graph, where it lowers the MRR.
     """
 
     count: int = 512
@@ -89,9 +89,9 @@ class Shared(Sampler):
     def draws(self, batch_size: int) -> int:
         return self.count
 
-    def adds_anchor(self, degrees: np.ndarray) -> bool:
+    def adds_anchor(self, degrees: np.ndarray, is_distance: bool) -> bool:
         if self.anchor is None:
-            return is_sparse(int(degrees.sum()) // 2, len(degrees))
+            return is_distance or is_sparse(int(degrees.sum()) // 2, len(degrees))
         return self.anchor
 
     def prepare(self, degrees: np.ndarray, num_relations: int) -> Drawing:

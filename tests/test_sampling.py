@@ -44,6 +44,9 @@ def test_no_seed_or_step_repeats_the_draws_of_another():
     assert np.array_equal(to_numpy(Stream(0, 0).bits(100)), bits[:100])
 
 
-def test_a_plain_count_adds_the_anchor_on_sparse_graphs_only():
+def test_a_plain_count_adds_the_anchor_except_for_products_on_dense_graphs():
     sampler = Recipe().sampler()
-    assert [sampler.adds_anchor(np.full(10, degree)) for degree in (4, 40)] == [True, False]
+    sparse, dense = np.full(10, 4), np.full(10, 40)
+    assert sampler.adds_anchor(sparse, is_distance=False)
+    assert sampler.adds_anchor(dense, is_distance=True)
+    assert not sampler.adds_anchor(dense, is_distance=False)

@@ -35,7 +35,8 @@ class Step:
         self.form, self.loss = form_of(model, training=True), losses.get(recipe.loss)
         sampler = recipe.sampler()
         self.draw = sampler.prepare(degrees, model.num_relations)
-        self.adds_anchor = recipe.loss == "softmax" and sampler.adds_anchor(degrees)
+        is_distance = self.form.similarity.is_distance
+        self.adds_anchor = recipe.loss == "softmax" and sampler.adds_anchor(degrees, is_distance)
         self.is_two_sided = sampler.queries(batch_size) > batch_size
 
         counts = {}
