@@ -39,9 +39,8 @@ class VectorForm:
         self._has_link = "link" in vars(formula) and not self._moves_candidates
         self.is_product = self.similarity.is_product and not self._moves_candidates
         self.broadcasts = self._moves_candidates or self.similarity.broadcasts
-        #: The floats of memory that one score of a `matrix` takes. A sum of gaps passes over its
-        #: scores many times, so its blocks are kept small enough for the cache.
-        self.cost = model.node_emb.output_dim if self.broadcasts else 1 if self.is_product else 8
+        #: The floats of memory that one score of a `matrix` takes.
+        self.cost = model.node_emb.output_dim if self.broadcasts else self.similarity.cost
         self.offset = model.score_offset
 
     def entities(self, table: Tensor, ids: Tensor, lookup: Lookup = look_up) -> Tensor:

@@ -25,6 +25,8 @@ class Similarity:
     is_product = False
     #: `matrix` builds a `(queries, candidates, channels)` tensor.
     broadcasts = True
+    #: Otherwise, the floats of memory to allow for each of its scores.
+    cost = 1
 
     def __init__(self, function: Callable[[Tensor, Tensor], Tensor] | None = None) -> None:
         self._function: Any = function
@@ -57,6 +59,7 @@ class Euclidean(Similarity):
     """`-‖query - candidate‖₂`."""
 
     is_distance, is_product, broadcasts = True, True, False
+    cost = 2  # The product, and the distances.
 
     def pairs(self, query: Tensor, candidate: Tensor) -> Tensor:
         return -norm(query - candidate, 2)
@@ -71,6 +74,7 @@ class _SumOfGaps(Similarity):
     """A distance that adds one gap a channel. No matrix product computes it."""
 
     is_distance, broadcasts = True, False
+    cost = 8  # It passes over its scores many times, so they must fit the cache.
     #: The reals in a channel.
     parts = 1
 

@@ -17,6 +17,8 @@ BUDGET = 7_500_000
 # The candidates are one chunk up to here, or while a block can be 256 high. Else blocks are square.
 _CHUNK_FLOATS = 2**23
 MOST_COLUMNS = 4096
+# Higher blocks multiply no faster, and waste more on filling up the last.
+_MOST_ROWS = 512
 # Blocks of queries whose vectors are kept while the chunks pass.
 _GROUP = 32
 # A matrix product rounds the columns past its last whole tile differently, which would hide ties.
@@ -93,7 +95,7 @@ class Blocks:
         scores, total = max(BUDGET // scorer.cost, 1), len(candidates)
         is_one_chunk = total <= max(min(MOST_COLUMNS, scores), scores // 256)
         most_rows = max(scores // total if is_one_chunk else math.isqrt(scores), 1)
-        self.height = padded_size(len(self._keys), min(1 << most_rows.bit_length() - 1, 2048))
+        self.height = padded_size(len(self._keys), min(1 << most_rows.bit_length() - 1, _MOST_ROWS))
         #: The most queries in a block.
         repeats = len(keys) / max(len(self._keys), self.height)
         self.capacity = self.height * next(n for n in (4, 5, 8) if n >= min(4 * repeats, 8)) // 4
@@ -107,7 +109,7 @@ class Blocks:
     def chunks(self, ids: np.ndarray | None = None) -> Iterator[tuple[Chunk, Any]]:
         """The candidates, or else `ids`, in chunks, each with the scorer's `candidates`."""
         ids = self._candidates if ids is None else ids
-        lanes = _LANES * self.scorer.devices if self.scorer.cost == 1 else 1
+        lanes = _LANES * self.scorer.devices if self.scorer.cost <= 2 else 1
         padded = -(-self.width // lanes) * lanes
         for start in range(0, len(ids), self.width):
             chunk = Chunk(ids[start : start + self.width], padded, self._barred)

@@ -106,7 +106,7 @@ class ModelScorer(Scorer):
         if is_range and key in self._kept:
             return self._kept[key]
         vectors = self.compiled("columns", self._columns)(self._encoded, ids)
-        if is_range and sum(np.prod(v.shape) for v in self._kept.values()) < _KEPT_FLOATS:
+        if is_range and len(self._kept) * len(ids) * self.channels < _KEPT_FLOATS:
             self._kept[key] = vectors
         return vectors
 
