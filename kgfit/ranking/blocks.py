@@ -14,7 +14,8 @@ from kgfit.ranking.scorers import Scorer, padded_size
 
 # Floats a block. Temporaries of 32 MB are paged in afresh on every call, at twice the time.
 BUDGET = 7_500_000
-# The candidates are one chunk up to here, or while a block can be 256 high. Else blocks are square.
+# The candidates are one chunk up to here, or while a block can be 256 high. Else a block takes a
+# quarter of the budget, and so stays in the cache.
 _CHUNK_FLOATS = 2**23
 MOST_COLUMNS = 4096
 # Higher blocks multiply no faster, and waste more on filling up the last.
@@ -99,7 +100,7 @@ class Blocks:
         #: The most queries in a block.
         repeats = len(keys) / max(len(self._keys), self.height)
         self.capacity = self.height * next(n for n in (4, 5, 8) if n >= min(4 * repeats, 8)) // 4
-        count = 1 if is_one_chunk else -(-total // max(3 * scores // 4 // self.height, 1))
+        count = 1 if is_one_chunk else -(-total // max(scores // 4 // self.height, 1))
         # For a few queries, the candidates' vectors are far larger than their scores.
         widest = max(_CHUNK_FLOATS // scorer.channels, 2 * self.height, MOST_COLUMNS)
         count = max(count, -(-total // widest))
