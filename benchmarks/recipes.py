@@ -1,4 +1,4 @@
-"""Trains the presets and writes their table: `python -m benchmarks.recipes [DATA:MODEL ...]`."""
+"""Trains the presets and the defaults, and writes their tables: `python -m benchmarks.recipes`."""
 
 import argparse
 import fcntl
@@ -32,13 +32,17 @@ PUBLISHED = {
     "codex-s:complex": (None, 0.473),
     "codex-m:complex": (None, 0.352),
 }
+DEFAULTS = [
+    f"{data}:{model}:default" for data in ("fb15k-237", "wn18rr") for model in kgfit.models.MODELS
+]
+_COLUMNS = "Data, model", "MRR", "Hits@1", "Hits@10", "Minutes", "Cores"
 
 
 def measure(case: str) -> dict[str, Any]:
-    data, name = case.split(":")
+    data, name, *is_default = case.split(":")
     graph = kgfit.datasets.load(data)
     start = time.perf_counter()
-    model = kgfit.presets.get("best", name, graph).build(graph)
+    model = kgfit.workflow.Plan(name, preset=None if is_default else "best").build(graph)
     model.fit(graph.train, verbose=0)
     seconds = time.perf_counter() - start
     with warnings.catch_warnings(action="ignore"):  # Of test entities that training lacks.
@@ -53,35 +57,29 @@ def measure(case: str) -> dict[str, Any]:
     }
 
 
-def table(results: dict[str, dict[str, Any]]) -> str:
-    header = (
-        "Data, model",
-        "MRR",
-        "Hits@1",
-        "Hits@10",
-        "Minutes",
-        "Cores",
-        "LibKGE",
-        "Best published",
-    )
-    body = [
-        (
-            f"{case.partition(':')[0]}, {row['model']}",
-            *(f"{row[metric]:.3f}" for metric in ("mrr", "hits_at_1", "hits_at_10")),
-            f"{row['seconds'] / 60:.1f}",
-            str(row["cores"]),
-            *(f"{mrr:.3f}" if mrr else "" for mrr in published),
-        )
+def cells(case: str, row: dict[str, Any]) -> tuple[str, ...]:
+    metrics = (f"{row[metric]:.3f}" for metric in ("mrr", "hits_at_1", "hits_at_10"))
+    name = f"{case.partition(':')[0]}, {row['model']}"
+    return name, *metrics, f"{row['seconds'] / 60:.1f}", str(row["cores"])
+
+
+def both_tables(results: dict[str, dict[str, Any]]) -> dict[str, str]:
+    defaults = [cells(case, results[case]) for case in DEFAULTS if case in results]
+    presets = [
+        (*cells(case, results[case]), *(f"{mrr:.3f}" if mrr else "" for mrr in published))
         for case, published in PUBLISHED.items()
-        if (row := results.get(case))
+        if case in results
     ]
-    return tables.markdown(header, body)
+    return {
+        "defaults": tables.markdown(_COLUMNS, defaults),
+        "presets": tables.markdown((*_COLUMNS, "LibKGE", "Best published"), presets),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"by default all of {', '.join(PUBLISHED)}")
-    for case in parser.parse_args().cases or PUBLISHED:
+    parser.add_argument("cases", nargs="*", help="DATA:MODEL or DATA:MODEL:default; else all")
+    for case in parser.parse_args().cases or [*DEFAULTS, *PUBLISHED]:
         row = measure(case)
         print(case, row, flush=True)
         with RESULTS.open("a+") as file:
@@ -90,7 +88,7 @@ def main() -> None:
             results = json.loads(file.read() or "{}") | {case: row}
             file.truncate(0)
             file.write(json.dumps(results, indent=1, sort_keys=True) + "\n")
-            fill(PAGE, {"recipes": table(results)})
+            fill(PAGE, both_tables(results))
 
 
 if __name__ == "__main__":
