@@ -47,7 +47,7 @@ BEST = {
         _best("rotate", 200, epochs=15, learning_rate=0.5, regularizer=Lp(0.002)),
     ),
     "wn18rr": (
-        _best("transe", 200, epochs=20, learning_rate=0.3),
+        _best("transe", 100, epochs=27, learning_rate=0.3, decay=0.0),
         _best("distmult", 500, epochs=40, learning_rate=0.2, regularizer=0.07, dropout=0.2),
         _best("complex", 500, epochs=30, negatives=1024, learning_rate=0.15, regularizer=0.1),
         _best(
@@ -62,13 +62,17 @@ BEST = {
         ),
     ),
     "umls": (
-        _best(
-            "complex", 200, epochs=100, negatives="all", regularizer=0.005, relation_prediction=0.25
-        ),
+        _best("complex", 400, epochs=100, negatives="all", learning_rate=0.2, regularizer=0.0025),
     ),
     "kinship": (
         _best(
-            "complex", 200, epochs=100, negatives="all", regularizer=0.01, relation_prediction=0.25
+            "complex",
+            400,
+            epochs=120,
+            negatives="all",
+            regularizer=0.02,
+            relation_prediction=0.25,
+            decay=0.0,
         ),
     ),
     "nations": (
