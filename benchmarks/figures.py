@@ -41,7 +41,7 @@ def share(case: Case, rows: dict[str, Row]) -> float | None:
     if row["section"] == "shared":
         operations = 6 * 2 * (shared_negatives(row["num_nodes"]) + 1) * case.reals
     else:
-        operations = 2 * row["num_nodes"] * case.reals
+        operations = 2 * row["distinct"] * row["num_nodes"] * case.reals
     return 100 * work * operations / row["machine"]["product"]
 
 

@@ -74,6 +74,10 @@ def run(module: ModuleType, task: str, seconds: float, job: dict[str, Any]) -> d
     graph = _load(path)
     loop = functools.partial(getattr(module, task), case, graph)
     result = race(loop, case.mrr, *job["clock"]) if task == "learn" else measure(loop, seconds)
+    if task == "ranking":
+        facts = graph.test[: case.size].tolist()
+        queries = len({(h, r) for h, r, _ in facts}) + len({(t, r) for _, r, t in facts})
+        result["distinct"] = queries / (2 * len(facts))
     return result | {"peak": peak_gigabytes(), "num_nodes": graph.num_nodes}
 
 

@@ -74,7 +74,7 @@ class _SumOfGaps(Similarity):
     """A distance that adds one gap a channel. No matrix product computes it."""
 
     is_distance, broadcasts = True, False
-    cost = 8  # It passes over its scores many times, so they must fit the cache.
+    cost = 4  # It passes over its scores many times, so they must fit the cache.
     #: The reals in a channel.
     parts = 1
 

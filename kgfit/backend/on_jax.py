@@ -116,20 +116,24 @@ def _tangents_of_cos_sin(angles: tuple[Any], tangents: tuple[Any]) -> tuple[Any,
     return (cos, sin), (-sin * tangents[0], cos * tangents[0])
 
 
-def _jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def _jit(function: Callable[..., Any], vector_bits: int = 256, **options: Any) -> Callable[..., Any]:
     if jax.default_backend() == "cpu":
-        # This pass drops `settled` before fusion, which then repeats a row's work for each channel.
-        options["compiler_options"] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+        options["compiler_options"] = {
+            # It drops `settled` before fusion, which then repeats a row's work for each channel.
+            "xla_disable_hlo_passes": "cse_barrier_expander",
+            "xla_cpu_prefer_vector_width": vector_bits,
+        }
     return jax.jit(function, **options)
 
 
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
-    @_jit
     def pure(values: list[Any], *arguments: Any) -> Any:
         with _Scope(zip(variables, values, strict=True)):
             return function(*arguments)
 
-    return lambda *arguments: pure([variable.value for variable in variables], *arguments)
+    # Where the processor has them, the widest vectors speed up ranking, but not a training step.
+    run = _jit(pure, vector_bits=512)
+    return lambda *arguments: run([variable.value for variable in variables], *arguments)
 
 
 class _Version:

@@ -110,7 +110,7 @@ class Blocks:
     def chunks(self, ids: np.ndarray | None = None) -> Iterator[tuple[Chunk, Any]]:
         """The candidates, or else `ids`, in chunks, each with the scorer's `candidates`."""
         ids = self._candidates if ids is None else ids
-        lanes = _LANES * self.scorer.devices if self.scorer.cost <= 2 else 1
+        lanes = _LANES * self.scorer.devices if self.scorer.cost <= 4 else 1
         padded = -(-self.width // lanes) * lanes
         for start in range(0, len(ids), self.width):
             chunk = Chunk(ids[start : start + self.width], padded, self._barred)

@@ -36,7 +36,7 @@ def results(tmp_path):
 def row(section, contender, rate=None, **fields):
     if rate:
         fields["rate"] = harness.spread([0.9 * rate, rate, 1.1 * rate])
-    shared = {"case": CASE, "machine": MACHINE, "peak": 1.0, "num_nodes": 14541}
+    shared = {"case": CASE, "machine": MACHINE, "peak": 1.0, "num_nodes": 14541, "distinct": 1.0}
     return {"section": section, "contender": contender, **shared, **fields}
 
 
