@@ -116,7 +116,9 @@ def _tangents_of_cos_sin(angles: tuple[Any], tangents: tuple[Any]) -> tuple[Any,
     return (cos, sin), (-sin * tangents[0], cos * tangents[0])
 
 
-def _jit(function: Callable[..., Any], vector_bits: int = 256, **options: Any) -> Callable[..., Any]:
+def _jit(
+    function: Callable[..., Any], vector_bits: int = 256, **options: Any
+) -> Callable[..., Any]:
     if jax.default_backend() == "cpu":
         options["compiler_options"] = {
             # It drops `settled` before fusion, which then repeats a row's work for each channel.
