@@ -15,7 +15,8 @@ import keras
 import numpy as np
 from keras.src.saving.saving_lib import safe_get_h5_dataset
 
-from kgfit import distribution, saving, tables
+from kgfit import distribution, tables
+from kgfit.storage import atomic
 
 _WEIGHTS = "model.weights.h5"
 _CHUNK = 2**22
@@ -37,7 +38,7 @@ def write(model: Any, save: Callable[[Path], None], path: Any, overwrite: bool) 
     with distribution.jointly(blocks) as is_first:
         if not is_first:
             return
-        with saving.replacing(path, overwrite) as target, _left_empty(model, owners) as places:
+        with atomic.replacing(path, overwrite) as target, _left_empty(model, owners) as places:
             if not large:
                 save(target)
             elif target.suffix == ".keras":

@@ -24,7 +24,7 @@ def export(
 ) -> None:
     """Write the vectors, or a copy of the model without its facts."""
     import kgfit
-    from kgfit.saving import check_writable
+    from kgfit.storage.atomic import check_writable
 
     check_writable(out, [".parquet", ".npz", ".npy", ".keras"])
     if out.exists() and out.samefile(model):

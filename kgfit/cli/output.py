@@ -35,7 +35,7 @@ class Output:
 
     def check(self, *inputs: Path | None) -> None:
         """Refuses, before the work, a choice that could not be written or would lose an input."""
-        from kgfit.saving import check_writable
+        from kgfit.storage.atomic import check_writable
 
         if self.as_json + self.as_csv + (self.out is not None) > 1:
             raise ValueError("Give one of --json, --csv and --out; a file's suffix sets its form.")
@@ -131,7 +131,7 @@ def _write_csv(table: "pa.Table", file: TextIO) -> None:
 def _write_file(table: "pa.Table", path: Path) -> None:
     import pyarrow.parquet as pq
 
-    from kgfit.saving import replacing
+    from kgfit.storage.atomic import replacing
 
     with replacing(path) as partial:
         if path.suffix == ".parquet":

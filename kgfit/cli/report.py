@@ -17,7 +17,7 @@ def report(
 ) -> None:
     """Write one HTML page on how a model learned and what it found."""
     import kgfit
-    from kgfit.saving import check_writable, replacing
+    from kgfit.storage.atomic import check_writable, replacing
 
     out = out or model.with_suffix(".html")
     check_writable(out, [".html"])

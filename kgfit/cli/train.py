@@ -53,7 +53,7 @@ def train(
 
     Data without splits is split here. A run that was stopped resumes under the same command.
     """
-    from kgfit.saving import check_writable
+    from kgfit.storage.atomic import check_writable
 
     check_writable(out, [".keras"])
     graph = source.load(data)

@@ -79,7 +79,7 @@ def tune(
     """
     start = time.monotonic()
     from kgfit import checks
-    from kgfit.saving import check_writable
+    from kgfit.storage.atomic import check_writable
 
     checks.positive("--minutes", minutes)
     is_named, out = out is not None, out or Path("tuned.keras")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from kgfit import checks, distribution
+from kgfit.data.knowledge import FactIndex, Knowledge
 from kgfit.data.mentions import ids_in, is_single_value
 from kgfit.data.vocabulary import Vocabulary
-from kgfit.knowledge import FactIndex, Knowledge
 from kgfit.models.calibrating import Calibrating
 from kgfit.prediction import asking
 from kgfit.prediction.answers import Answers, Column

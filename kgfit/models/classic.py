@@ -11,8 +11,8 @@ from keras import ops
 
 from kgfit import backend, checks
 from kgfit.backend import Tensor
+from kgfit.data.knowledge import Knowledge
 from kgfit.data.loader import KGTripletLoader, stack_ids
-from kgfit.knowledge import Knowledge
 from kgfit.models.arguments import construct
 from kgfit.models.storing import Storing
 from kgfit.randomness import Stream

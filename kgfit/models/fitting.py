@@ -9,8 +9,8 @@ from kgfit import checks, distribution
 from kgfit.callbacks import RankingMetrics
 from kgfit.data.dataset import TripletDataset, facts_of
 from kgfit.data.graph import Triplets
+from kgfit.data.knowledge import Knowledge
 from kgfit.data.loader import KGTripletLoader
-from kgfit.knowledge import Knowledge
 from kgfit.models.evaluating import refuse_targets
 from kgfit.models.stepping import Stepping
 from kgfit.models.supervision import Supervision, check_loss, listed, steps_taken

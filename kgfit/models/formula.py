@@ -9,8 +9,8 @@ from keras import ops
 from kgfit import backend, checks, distribution, tables
 from kgfit.backend import Tensor
 from kgfit.data.graph import KnowledgeGraph
+from kgfit.data.knowledge import Knowledge
 from kgfit.forms import VectorForm
-from kgfit.knowledge import Knowledge
 from kgfit.saving import Record
 from kgfit.scoring import dot
 

@@ -9,7 +9,7 @@ from kgfit import checks, distribution, tables
 from kgfit.data import reading
 from kgfit.data.dataset import facts_of
 from kgfit.data.graph import KnowledgeGraph, Triplets
-from kgfit.knowledge import Knowledge
+from kgfit.data.knowledge import Knowledge
 from kgfit.models.asking import RULES
 from kgfit.models.sharing import Sharing
 from kgfit.models.vectors import FROZEN, KINDS

@@ -4,7 +4,7 @@ import inspect
 from typing import Any, ClassVar, Self
 
 from kgfit.data.graph import KnowledgeGraph
-from kgfit.knowledge import Knowledge
+from kgfit.data.knowledge import Knowledge
 from kgfit.models.discovering import Discovering
 
 

@@ -8,7 +8,7 @@ from keras import ops
 
 from kgfit import checks, tables
 from kgfit.backend import Tensor, sum_rows
-from kgfit.knowledge import Knowledge
+from kgfit.data.knowledge import Knowledge
 from kgfit.layers import DistMultDecoder, MessagePlan, RGCNEncoder
 from kgfit.models.bilinear import DistMult
 from kgfit.training.recipe import Recipe

@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 from kgfit.data.graph import KnowledgeGraph
-from kgfit.knowledge import Knowledge
+from kgfit.data.knowledge import Knowledge
 from kgfit.models.arguments import construct
 from kgfit.models.asking import RULES
 from kgfit.models.calibrating import CALIBRATION

@@ -10,7 +10,7 @@ import numpy as np
 from keras.saving import deserialize_keras_object, serialize_keras_object
 
 from kgfit import backend, saving, streaming
-from kgfit.knowledge import Knowledge
+from kgfit.data.knowledge import Knowledge
 from kgfit.models.arguments import Arguments, construct
 from kgfit.models.fitting import Fitting
 

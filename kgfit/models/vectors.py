@@ -7,13 +7,14 @@ from typing import Any
 import keras
 import numpy as np
 
-from kgfit import backend, checks, saving, streaming
+from kgfit import backend, checks, streaming
 from kgfit.data.mentions import ids_in, is_single_value
 from kgfit.forms import VectorForm
 from kgfit.models.asking import Asking
 from kgfit.precision import full_precision
 from kgfit.prediction import vectors as files
 from kgfit.prediction.freezing import PartialUpdate
+from kgfit.storage import atomic
 
 KINDS = ("entity", "relation")
 #: Where `record.notes` keeps the frozen ids of each kind.
@@ -79,7 +80,7 @@ class Vectors(Asking):
                 and `type` where there are any. An `.npz` file gets the arrays `labels`, `trained`
                 and `vectors`, and an `.npy` file the vectors alone.
         """
-        saving.check_writable(path, files.SUFFIXES)
+        atomic.check_writable(path, files.SUFFIXES)
         vectors = self.embeddings(kind=kind)
         files.write(path, self._vocabulary(kind), vectors, self._trained(kind))
 

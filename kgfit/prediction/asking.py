@@ -7,8 +7,8 @@ import numpy as np
 from kgfit import scoring
 from kgfit.backend import Tensor
 from kgfit.data.directions import turned
+from kgfit.data.knowledge import FactIndex
 from kgfit.forms import Lookup, VectorForm, look_up
-from kgfit.knowledge import FactIndex
 from kgfit.prediction.rules import Rules
 from kgfit.prediction.selection import Best, best_answers
 from kgfit.ranking.blocks import Chunk

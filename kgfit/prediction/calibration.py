@@ -6,7 +6,7 @@ import numpy as np
 
 from kgfit.checks import NonFiniteError
 from kgfit.data.directions import both_ways
-from kgfit.knowledge import FactIndex
+from kgfit.data.knowledge import FactIndex
 from kgfit.ranking.scorers import ModelScorer
 
 # How firmly each relation is tied to the curve that all share, and that curve to a flat one.

@@ -16,7 +16,7 @@ from keras import ops
 from kgfit.backend import Tensor
 from kgfit.checks import NonFiniteError
 from kgfit.data.directions import forward, turned
-from kgfit.knowledge import FactIndex
+from kgfit.data.knowledge import FactIndex
 from kgfit.prediction.habits import Habits, Settled
 from kgfit.prediction.rules import Rules
 from kgfit.prediction.selection import reduced, visible

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from kgfit.data.directions import both_ways, opposite
 from kgfit.data.keys import row_keys
-from kgfit.knowledge import FactIndex
+from kgfit.data.knowledge import FactIndex
 from kgfit.prediction.rules import Cast, Rules
 from kgfit.ranking.blocks import Chunk
 

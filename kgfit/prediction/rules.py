@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from kgfit.data.directions import both_ways, opposite
+from kgfit.data.knowledge import FactIndex, Knowledge
 from kgfit.data.vocabulary import Vocabulary
-from kgfit.knowledge import FactIndex, Knowledge
 from kgfit.ranking.blocks import Chunk
 
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from kgfit import saving
 from kgfit.data.vocabulary import Vocabulary
+from kgfit.storage import atomic
 
 SUFFIXES = (".parquet", ".npz", ".npy")
 
@@ -22,7 +22,7 @@ def write(
 ) -> None:
     """Writes one row an id, all or nothing, in the format that the name ends in."""
     suffix = Path(path).suffix
-    with saving.replacing(path) as partial:
+    with atomic.replacing(path) as partial:
         if suffix == ".npy":
             np.save(partial, vectors)
         elif suffix == ".npz":

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from kgfit.data.directions import both_ways
-from kgfit.knowledge import FactIndex
+from kgfit.data.knowledge import FactIndex
 from kgfit.ranking.scorers import Scorer
 
 # How often one relation mirrors another is estimated from about this many facts.

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from kgfit import backend
-from kgfit.knowledge import FactIndex
+from kgfit.data.knowledge import FactIndex
 from kgfit.ranking.scorers import Scorer, padded_size
 
 # Floats a block. Temporaries of 32 MB are paged in afresh on every call, at twice the time.

@@ -8,7 +8,7 @@ from keras import ops
 
 from kgfit.backend import Tensor, count_true, settled, take_rows
 from kgfit.checks import NonFiniteError
-from kgfit.knowledge import FactIndex
+from kgfit.data.knowledge import FactIndex
 from kgfit.ranking.blocks import Block, Blocks, Chunk, filled, overlapped
 from kgfit.ranking.scorers import Scorer
 

@@ -9,7 +9,7 @@ import numpy as np
 from kgfit import checks
 from kgfit.data.directions import turned
 from kgfit.data.graph import Triplets
-from kgfit.knowledge import FactIndex
+from kgfit.data.knowledge import FactIndex
 from kgfit.ranking.counting import rank_answers
 from kgfit.ranking.sampled import Negatives, rank_among_negatives
 from kgfit.ranking.scorers import Scorer

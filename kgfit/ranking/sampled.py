@@ -8,7 +8,7 @@ import numpy as np
 
 from kgfit import checks
 from kgfit.checks import NonFiniteError
-from kgfit.knowledge import FactIndex
+from kgfit.data.knowledge import FactIndex
 from kgfit.ranking.scorers import Scorer
 
 #: How many to draw for each query, or for each side the ids `(facts, k)`.

@@ -11,7 +11,7 @@ import numpy as np
 from keras_tuner.engine.trial import Trial, TrialStatus
 
 from kgfit import checks
-from kgfit.knowledge import Knowledge
+from kgfit.data.knowledge import Knowledge
 from kgfit.models import KGEModel, load
 from kgfit.tuning.hooks import prune
 from kgfit.tuning.hypermodel import EPOCHS, KGEHyperModel

@@ -8,7 +8,7 @@ from typing import Any
 import keras_tuner
 from keras_tuner.engine.trial import Trial, TrialStatus
 
-from kgfit.saving import replacing
+from kgfit.storage.atomic import replacing
 from kgfit.tuning.hypermodel import EPOCHS
 from kgfit.tuning.moves import completed
 from kgfit.tuning.strategy import Run, Strategy

@@ -14,7 +14,7 @@ import numpy as np
 
 from kgfit import __version__
 from kgfit.data.graph import KnowledgeGraph
-from kgfit.saving import replacing
+from kgfit.storage.atomic import replacing
 
 
 class Checkpoints:

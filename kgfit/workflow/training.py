@@ -10,7 +10,7 @@ from kgfit.data.graph import KnowledgeGraph
 from kgfit.data.triplets import joined
 from kgfit.models import KGEModel
 from kgfit.regularizers import N3
-from kgfit.saving import check_writable
+from kgfit.storage.atomic import check_writable
 from kgfit.workflow.assessment import BEFORE_REFIT, assess
 from kgfit.workflow.checkpoints import Checkpoints
 from kgfit.workflow.epochs import Epochs, Progress, validation

@@ -124,7 +124,7 @@ def numbered():
 def test_any_graph_equals_brute_force(numbered, cube, facts):
     model, scorer = numbered
     graph = kgfit.KnowledgeGraph.from_ids(6, 2, np.array(facts))
-    model.know(kgfit.knowledge.Knowledge(graph))
+    model.know(kgfit.data.knowledge.Knowledge(graph))
     model._scorer = scorer  # It holds the compiled programs.
     found = model.discover(k=4)
     assert found.ids == list(brute_force(model, cube(model), [graph.train], 4))

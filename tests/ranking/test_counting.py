@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import kgfit
-from kgfit.knowledge import FactIndex
+from kgfit.data.knowledge import FactIndex
 from kgfit.ranking import blocks
 from kgfit.ranking.ranks import Ranking
 from kgfit.ranking.scorers import Scorer

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kgfit
-from kgfit.knowledge import FactIndex
+from kgfit.data.knowledge import FactIndex
 from kgfit.ranking.baselines import Popularity
 from kgfit.ranking.sampled import rank_among_negatives
 from kgfit.ranking.scorers import Scorer

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kgfit
-from kgfit.knowledge import FactIndex, Knowledge
+from kgfit.data.knowledge import FactIndex, Knowledge
 
 facts = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 1), st.integers(0, 4)), max_size=12)
 

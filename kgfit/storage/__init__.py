@@ -1,0 +1,1 @@
+"""The model file, and writing that is all or nothing. Nothing here imports Keras."""
