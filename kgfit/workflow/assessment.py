@@ -4,15 +4,17 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from kgfit import checks
 from kgfit.data.dataset import facts_of
+from kgfit.data.directions import turned
+from kgfit.data.knowledge import FactIndex, Knowledge
 from kgfit.data.triplets import Triplets
 from kgfit.models import KGEModel
 from kgfit.ranking.baselines import BASELINES
-from kgfit.ranking.ranks import Ranks
+from kgfit.ranking.ranks import HITS, Ranks, metric_names
 from kgfit.workflow import breakdowns
+from kgfit.workflow.verdict import Contest, chance_terms, interval
 
 #: Where `record.notes` keeps the assessment and the history of a model that was then refitted.
 BEFORE_REFIT = "before_refit"
@@ -46,7 +48,8 @@ def assess(
     Returns:
         Values that JSON can hold: `split`, the number of `facts`, `before_refit`, a `title` and the
         `verdict` in words, and for the `model` and each of the `baselines` its metrics, `count`
-        and 95% `intervals`. `by_relation`, `by_degree` and `by_rank` break those down.
+        and 95% `intervals`. The last baseline is chance: what a random order gets on average.
+        `by_relation`, `by_degree` and `by_rank` break the others down.
     """
     if facts is not None:
         split, facts = split or "given", _not_trained_on(model, facts)
@@ -83,7 +86,13 @@ def assess(
         for name, rule in BASELINES.items()
         if baselines and len(training)
     }
-    leads = {name: _lead(paired, ranks) for name, ranks in others.items()}
+    rows, verdict = [], None
+    if others:
+        ids, choices = np.asarray(paired.facts), _choices(paired, ranking.known)
+        contest = Contest(ids, choices, paired.values, {n: r.values for n, r in others.items()})
+        measured = {name: _measured(others[name]) for name in others} | {"chance": _chance(choices)}
+        rows = [{"name": name, **measured[name], **_lead(contest, name)} for name in measured]
+        verdict = contest.verdict(_answerable(ids, model.knowledge))
     everyone = {"model": own, **others}
     sides = "heads and tails" if side == "both" else f"{side}s"
     return {
@@ -95,29 +104,12 @@ def assess(
         "filtered": ranking.known is not None,
         BEFORE_REFIT: False,
         "model": {"name": type(model).__name__, **_measured(own)},
-        "baselines": [{"name": name, **_measured(others[name]), **leads[name]} for name in others],
-        "verdict": _verdict(leads),
+        "baselines": rows,
+        "verdict": verdict,
         "by_relation": breakdowns.by_relation(everyone),
         "by_degree": breakdowns.by_degree({**everyone, "model": paired}, model.knowledge.degrees),
         "by_rank": breakdowns.by_rank({**everyone, "model": paired}),
     }
-
-
-def interval(values: np.ndarray, facts: np.ndarray) -> list[float] | None:
-    """The 95% interval of the mean of `values` `(facts, sides)`; `None` for too few facts.
-
-    The two queries of a fact go well or badly together, and so do all facts between the same two
-    entities. So pairs of entities, not queries, count as the independent draws.
-    """
-    ends = np.sort(facts[:, ::2], axis=1).astype(np.int64)
-    pairs = np.unique(ends[:, 0] << 32 | ends[:, 1], return_inverse=True)[1]
-    mean = values.mean()
-    residuals = np.bincount(pairs, values.mean(axis=1) - mean)
-    if (count := len(residuals)) < 2:
-        return None
-    error = np.sqrt(count / (count - 1) * (residuals**2).sum()) / len(values)
-    reach = stdtrit(count - 1, 0.975) * error
-    return [float(mean - reach), float(mean + reach)]
 
 
 def _not_trained_on(model: KGEModel, facts: Any) -> Triplets:
@@ -144,21 +136,38 @@ def _measured(ranks: Ranks) -> dict[str, Any]:
     return {**ranks.metrics(), "count": len(ranks), "intervals": intervals}
 
 
-def _lead(model: Ranks, baseline: Ranks) -> dict[str, Any]:
+def _choices(ranks: Ranks, known: FactIndex | None) -> np.ndarray:
+    """Among how many entities each answer was ranked: all but the query's other true answers."""
+    facts, graph = np.asarray(ranks.facts), ranks.facts.graph
+    choices = np.full(ranks.values.shape, graph.num_nodes)
+    if known is not None:
+        for column, side in enumerate(ranks.sides):
+            asked = facts if side == "tail" else turned(facts, graph.num_relations)
+            # Each query once: a hub has many answers, and is asked about often.
+            queries, rows = np.unique(asked[:, :2], axis=0, return_inverse=True)
+            choices[:, column] -= np.bincount(known.answers(*queries.T)[0])[rows.ravel()] - 1
+    return choices
+
+
+def _chance(choices: np.ndarray) -> dict[str, Any]:
+    """The metrics of a random order. They are exact, so they have no intervals."""
+    terms = dict(zip(metric_names(), chance_terms(choices, HITS), strict=True))
+    metrics = {name: float(values.mean()) for name, values in terms.items()}
+    return {**metrics, "count": len(choices), "intervals": dict.fromkeys(terms)}
+
+
+def _answerable(facts: np.ndarray, knowledge: Knowledge) -> np.ndarray:
+    """Whether each fact's entities and relation are all in some training fact."""
+    is_trained = np.zeros(knowledge.graph.num_relations, bool)
+    for _, (_, relations, _) in knowledge.training.blocks():
+        is_trained[relations] = True
+    return knowledge.degrees[facts[:, ::2]].all(axis=1) & is_trained[facts[:, 1]]
+
+
+def _lead(contest: Contest, rival: str) -> dict[str, Any]:
     """By how much MRR the model is ahead on the same facts."""
-    gains = 1 / model.values - 1 / baseline.values
-    bounds = interval(gains, np.asarray(model.facts))
-    return {"model_lead": float(gains.mean()), "model_lead_interval": bounds}
-
-
-def _verdict(leads: dict[str, dict[str, Any]]) -> str | None:
-    if not leads:
-        return None
-    best = min(leads, key=lambda name: leads[name]["model_lead"])
-    lead, bounds = leads[best]["model_lead"], leads[best]["model_lead_interval"]
-    if lead == 0:
-        return f"The model is no better than the {best} baseline."
-    outcome = f"loses to the {best} baseline" if lead < 0 else f"beats the best baseline, {best},"
-    is_clear = bounds is not None and bounds[0] * bounds[1] > 0
-    doubt = "" if is_clear else ", but on so few facts that may be chance"
-    return f"The model {outcome} by {abs(lead):.3f} MRR{doubt}."
+    gains = contest.gains(rival)
+    return {
+        "model_lead": float(gains.mean()),
+        "model_lead_interval": interval(gains, contest.facts),
+    }

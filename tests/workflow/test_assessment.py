@@ -6,7 +6,7 @@ from scipy import stats
 
 import kgfit
 from kgfit.workflow import assess
-from kgfit.workflow.assessment import interval
+from kgfit.workflow.verdict import interval
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +38,35 @@ def test_a_model_that_loses_is_said_to_lose():
     untrained = assess(kgfit.ComplEx.from_graph(graph, hidden_channels=4, seed=0))
 
     assert untrained["verdict"].startswith("The model loses to the reverse lookup baseline by 0.")
-    assert untrained["verdict"].endswith("MRR.")
+    assert "learned nothing" in untrained["verdict"]
     assert untrained["baselines"][1]["mrr"] == 1
+
+
+@pytest.mark.parametrize("filtered", [True, False])
+def test_chance_is_the_mean_over_every_place_of_the_answer(trained, tiny, filtered):
+    known = {fact for split in (tiny.train, tiny.valid, tiny.test) for fact in split.labels()}
+    places = [
+        np.arange(1, 2 + sum(it != fact and not (filtered and it in known) for it in rivals))
+        for fact in tiny.test.labels()
+        for rivals in (
+            [(entity, *fact[1:]) for entity in tiny.entities],
+            [(*fact[:2], entity) for entity in tiny.entities],
+        )
+    ]
+    chance = assess(trained("complex"), filtered=filtered)["baselines"][-1]
+    assert chance["name"] == "chance"
+    assert chance["mrr"] == pytest.approx(np.mean([(1 / it).mean() for it in places]))
+    assert chance["hits_at_3"] == pytest.approx(np.mean([(it <= 3).mean() for it in places]))
+    assert chance["mean_rank"] == pytest.approx(np.mean([it.mean() for it in places]))
+
+
+@pytest.mark.filterwarnings("ignore:.*in no training fact")
+def test_there_is_no_verdict_on_facts_that_cannot_be_answered():
+    train = [(f"a{n}", "knows", f"a{n + 1}") for n in range(9)]
+    test = [("a1", "knows", "stranger"), ("a2", "likes", "a5")]
+    graph = kgfit.KnowledgeGraph.from_triplets(train, test=test)
+    verdict = assess(kgfit.ComplEx.from_graph(graph, hidden_channels=4))["verdict"]
+    assert verdict.startswith("There is no verdict")
 
 
 def test_facts_that_were_trained_on_are_left_out(assessment, trained, tiny):
