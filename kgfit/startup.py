@@ -19,6 +19,12 @@ def choose_backend() -> None:
         os.environ["KERAS_BACKEND"] = "jax"
 
 
+def choose_command_backend() -> None:
+    """Select JAX unless `KERAS_BACKEND` is set: the command line is fastest and quietest on it."""
+    if "keras" not in sys.modules and not os.environ.get("KERAS_BACKEND"):
+        os.environ["KERAS_BACKEND"] = "jax"
+
+
 def _configured_backend() -> str:
     home = Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser()
     try:

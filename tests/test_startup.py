@@ -33,6 +33,15 @@ def test_jax_is_chosen_only_where_keras_would_fail(
     assert environment.get("KERAS_BACKEND") == expected
 
 
+@pytest.mark.parametrize(("variable", "expected"), [("", "jax"), ("torch", "torch")])
+def test_the_command_line_takes_jax_unless_the_variable_is_set(variable, expected, tmp_path):
+    (tmp_path / "keras.json").write_text(json.dumps({"backend": "numpy"}))
+    program = "import os, kgfit.cli as c; c.main(['--version']); print(os.environ['KERAS_BACKEND'])"
+    environment = {**os.environ, "KERAS_HOME": str(tmp_path), "KERAS_BACKEND": variable}
+    output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert output.split()[-1] == expected
+
+
 @pytest.mark.slow
 def test_a_fresh_home_needs_no_setting_and_keras_loads_only_when_used(tmp_path):
     program = (

@@ -16,6 +16,7 @@ from kgfit import __version__
 from kgfit.cli import ask, demo, evaluate, export, inspect, report, train, tune
 from kgfit.cli.messages import complain, warn
 from kgfit.cli.options import with_groups
+from kgfit.startup import choose_command_backend
 
 app = typer.Typer(
     add_completion=False,
@@ -54,6 +55,7 @@ def overview(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status. A fault in the input is told in one line."""
+    choose_command_backend()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # A pipe on Windows could not hold every label.
     with warnings.catch_warnings():

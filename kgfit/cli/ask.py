@@ -61,26 +61,26 @@ def predict(
             f"and around '?'; got {query}."
         )
     offered = _one_choice(candidates, of_type, "role" if by_role else None)
-    output.check(queries, facts)
     given: Any = queries or facts or [query]
     is_whole = facts or (query and len(query) == 3 and "?" not in query)
     if is_whole and offered:
         raise ValueError("A whole fact is scored, so it takes no --candidate, --type or --role.")
-    rows = [] if is_whole else read_queries(given, **reading.options())
+    with output.opened("scores" if is_whole else "answers", model, queries, facts) as write:
+        rows = [] if is_whole else read_queries(given, **reading.options())
 
-    from kgfit.workflow import questions
+        from kgfit.workflow import questions
 
-    loaded = _load(model)
-    if query and len(query) == 3 and query[1] not in loaded.graph.relations:
-        _refuse_unquoted(loaded, query)
-    if is_whole:
-        output.write(questions.scored(loaded, loaded.graph.encode(given, **reading.options())))
-    else:
-        options = {"k": k, "exclude_known": not known, "candidates": offered}
-        table = questions.answered(loaded, rows, **options)
-        output.write(table if queries else table.drop_columns("query"))
-        if not len(table) and not known:
-            note("Known facts are left out; --known offers them too.")
+        loaded = _load(model)
+        if query and len(query) == 3 and query[1] not in loaded.graph.relations:
+            _refuse_unquoted(loaded, query)
+        if is_whole:
+            write(questions.scored(loaded, loaded.graph.encode(given, **reading.options())))
+        else:
+            options = {"k": k, "exclude_known": not known, "candidates": offered}
+            table = questions.answered(loaded, rows, **options)
+            write(table if queries else table.drop_columns("query"))
+            if not len(table) and not known:
+                note("Known facts are left out; --known offers them too.")
 
 
 def similar(
@@ -93,8 +93,8 @@ def similar(
 ) -> None:
     """List the entities whose vectors are nearest, by cosine."""
     offered = _one_choice(candidates, of_type)
-    output.check()
-    output.write(_load(model).most_similar(entities, k, offered).to_arrow())
+    with output.opened("similar entities", model) as write:
+        write(_load(model).most_similar(entities, k, offered).to_arrow())
 
 
 def discover(
@@ -108,9 +108,9 @@ def discover(
     """List the most plausible facts that the graph lacks."""
     import kgfit
 
-    output.check()
-    found = kgfit.load(model).discover(relations or None, k=k, verbose=sys.stderr.isatty())
-    output.write(facts := found.to_arrow())
+    with output.opened("new facts", model) as write:
+        found = kgfit.load(model).discover(relations or None, k=k, verbose=sys.stderr.isatty())
+        write(facts := found.to_arrow())
     if not len(facts):
         note(
             "The search leaves out known facts, and a second answer where a relation nearly always "

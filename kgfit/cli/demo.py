@@ -1,5 +1,6 @@
 """`kgfit demo`."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +8,7 @@ from typer import Option
 
 from kgfit.cli.evaluate import print_assessment
 from kgfit.cli.messages import note
-from kgfit.cli.options import ModelName, Seed
+from kgfit.cli.options import ModelName, Overwrite, Seed
 from kgfit.cli.output import print_table
 
 if TYPE_CHECKING:
@@ -21,23 +22,26 @@ def demo(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Also save the model, as .keras.")
     ] = None,
+    overwrite: Overwrite = False,
     seed: Seed = 0,
 ) -> None:
     """Train on a small built-in graph of countries, in seconds."""
     from kgfit import datasets
+    from kgfit.storage.claims import claimed_for_model
 
     graph = datasets.load("countries")
-    note(
-        f"Training on {len(graph.train):,} facts from GeoNames about countries: their borders, "
-        "continents, currencies and languages."
-    )
+    with claimed_for_model(out, graph, [], overwrite) if out else contextlib.nullcontext():
+        note(
+            f"Training on {len(graph.train):,} facts from GeoNames about countries: their borders, "
+            "continents, currencies and languages."
+        )
 
-    from kgfit import workflow
-    from kgfit.cli.progress import ShownProgress
+        from kgfit import workflow
+        from kgfit.cli.progress import ShownProgress
 
-    with ShownProgress() as progress:
-        plan = workflow.Plan(model.lower(), seed=seed)
-        trained, assessment = workflow.train(graph, plan, out, progress)
+        with ShownProgress() as progress:
+            plan = workflow.Plan(model.lower(), seed=seed)
+            trained, assessment = workflow.train(graph, plan, out, progress)
     print_assessment(assessment or {})
     _print_found(trained)
     print("\nNext, on your own facts: kgfit train facts.csv --out model.keras")

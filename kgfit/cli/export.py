@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from kgfit.cli.messages import note
-from kgfit.cli.options import ModelFile
+from kgfit.cli.options import ModelFile, Overwrite
 
 
 def export(
@@ -21,19 +21,23 @@ def export(
     relations: Annotated[
         bool, Option("--relations", help="Write the relations' vectors, not the entities'.")
     ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write the vectors, or a copy of the model without its facts."""
     import kgfit
-    from kgfit.storage.atomic import check_writable
+    from kgfit.storage.claims import claimed
+    from kgfit.storage.provenance import source_of
 
-    check_writable(out, [".parquet", ".npz", ".npy", ".keras"])
-    if out.exists() and out.samefile(model):
-        raise ValueError(f"--out would replace the model {model}. Name another file.")
-    if relations and out.suffix == ".keras":
+    is_copy, table = out.suffix == ".keras", "relation" if relations else "entity"
+    if relations and is_copy:
         raise ValueError("--relations chooses vectors, so --out cannot be a .keras file.")
-    loaded = kgfit.load(model, compile=False)
-    if out.suffix == ".keras":
-        loaded.for_sharing().save(out)
-    else:
-        loaded.export_embeddings(out, "relation" if relations else "entity")
+    kind = f"model of {source_of(model)} to share" if is_copy else f"{table} vectors"
+    suffixes = [".parquet", ".npz", ".npy", ".keras"]
+    with claimed(out, kind, suffixes, [model], overwrite) as claim:
+        loaded = kgfit.load(model, compile=False)
+        with claim.writing() as partial:
+            if is_copy:
+                loaded.for_sharing().save(partial)
+            else:
+                loaded.export_embeddings(partial, table)
     note(f"Wrote {out}.")

@@ -17,6 +17,10 @@ ModelName = Annotated[
     str, typer.Option(metavar="NAME", help="complex, distmult, transe, rotate or rgcn.")
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Fixes the weights, batches and negatives.")]
+Overwrite = Annotated[
+    bool,
+    typer.Option("--overwrite", help="Replace --out even if it is not this command's own output."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -1,26 +1,26 @@
 """Results on standard output: tables for people, JSON and CSV for programs."""
 
-import csv
+import contextlib
 import dataclasses
+import functools
 import json
-import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Number
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from kgfit.cli.messages import note, printable
-from kgfit.cli.options import AsJson
+from kgfit.cli.options import AsJson, Overwrite
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from kgfit.storage.claims import Claim
+
 _MOST_SHOWN = 1000
-# A spreadsheet would run such a cell. A plain signed number is harmless.
-_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+@-]|[\t\r])")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,28 +30,37 @@ class Output:
     as_json: AsJson = False
     as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a .csv, .json or .parquet file instead.")
+        Path | None,
+        Option(metavar="FILE", help="Write a .csv, .xlsx, .json or .parquet file instead."),
     ] = None
+    overwrite: Overwrite = False
 
-    def check(self, *inputs: Path | None) -> None:
-        """Refuses, before the work, a choice that could not be written or would lose an input."""
-        from kgfit.storage.atomic import check_writable
+    @property
+    def is_for_people(self) -> bool:
+        return not (self.as_json or self.as_csv or self.out)
 
+    @contextlib.contextmanager
+    def opened(self, kind: str, *inputs: Path | None) -> Iterator[Callable[["pa.Table"], None]]:
+        """Refuses before the work what may not be written, and gives the function that writes.
+
+        Args:
+            kind: What the table holds, such as "new facts". It replaces only its own kind.
+            inputs: The files that the command reads.
+        """
         if self.as_json + self.as_csv + (self.out is not None) > 1:
             raise ValueError("Give one of --json, --csv and --out; a file's suffix sets its form.")
-        if self.out is not None:
-            check_writable(self.out, [".csv", ".json", ".parquet"])
-            if self.out.exists() and any(path and self.out.samefile(path) for path in inputs):
-                raise ValueError(f"--out would replace the input {self.out}. Name another file.")
+        if self.out is None:
+            yield _show_answers if self.is_for_people else self._print
+            return
+        from kgfit.storage import claims, tables
 
-    def write(self, table: "pa.Table") -> None:
-        if self.out is not None:
-            _write_file(table, self.out)
-            note(f"Wrote {len(table):,} row{'s' * (len(table) != 1)} to {self.out}.")
-        elif self.as_json or self.as_csv:
-            (_write_json if self.as_json else _write_csv)(table, sys.stdout)
-        else:
-            _show_answers(table)
+        with claims.claimed(self.out, kind, tables.SUFFIXES, inputs, self.overwrite) as claim:
+            yield functools.partial(_write_file, claim)
+
+    def _print(self, table: "pa.Table") -> None:
+        from kgfit.storage import tables
+
+        (tables.write_json if self.as_json else tables.write_csv)(table, sys.stdout)
 
 
 def print_json(value: Any) -> None:
@@ -98,44 +107,9 @@ def _show_answers(table: "pa.Table") -> None:
     return None
 
 
-def _rows(table: "pa.Table") -> Iterator[dict[str, Any]]:
-    """Each row, with a float32 in its own few digits rather than a float64's seventeen."""
-    import pyarrow as pa
+def _write_file(claim: "Claim", table: "pa.Table") -> None:
+    from kgfit.storage import tables
 
-    for batch in table.to_batches(max_chunksize=10_000):
-        columns = [
-            column.cast(pa.string()).cast(pa.float64()) if column.type == pa.float32() else column
-            for column in batch.columns
-        ]
-        yield from pa.record_batch(columns, names=table.column_names).to_pylist()
-
-
-def _write_json(table: "pa.Table", file: TextIO) -> None:
-    file.write("[")
-    for number, row in enumerate(_rows(table)):
-        file.write(f"{',' * bool(number)}\n  {json.dumps(row)}")
-    file.write("\n]\n")
-
-
-def _write_csv(table: "pa.Table", file: TextIO) -> None:
-    # All text is quoted: a spreadsheet that splits at semicolons would otherwise start a cell.
-    writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    file.write(",".join(table.column_names) + "\n")
-    for row in _rows(table):
-        writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-            for cell in row.values()
-        )
-
-
-def _write_file(table: "pa.Table", path: Path) -> None:
-    import pyarrow.parquet as pq
-
-    from kgfit.storage.atomic import replacing
-
-    with replacing(path) as partial:
-        if path.suffix == ".parquet":
-            pq.write_table(table, partial)
-        else:
-            with partial.open("w", encoding="utf-8", newline="") as file:
-                (_write_json if path.suffix == ".json" else _write_csv)(table, file)
+    with claim.writing() as partial:
+        tables.write(table, partial)
+    note(f"Wrote {len(table):,} row{'s' * (len(table) != 1)} to {claim.path}.")

@@ -9,7 +9,7 @@ from typer import Exit, Option
 from kgfit.cli import settings
 from kgfit.cli.evaluate import print_assessment
 from kgfit.cli.messages import note
-from kgfit.cli.options import AsJson, Data, ModelName, Seed
+from kgfit.cli.options import AsJson, Data, ModelName, Overwrite, Seed
 from kgfit.cli.output import print_json
 from kgfit.cli.sources import Source, described
 
@@ -18,6 +18,7 @@ def train(
     data: Data,
     source: Source,
     out: Annotated[Path, Option(metavar="FILE", help="Where to save the model, as .keras.")],
+    overwrite: Overwrite = False,
     model: ModelName = "complex",
     channels: Annotated[
         int | None, Option(metavar="N", help="The width of a vector. [default: 100]")
@@ -54,36 +55,37 @@ def train(
     Data without splits is split here. A run that was stopped resumes under the same command.
     """
     from kgfit.storage.atomic import check_writable
+    from kgfit.storage.claims import claimed_for_model
 
     check_writable(out, [".keras"])
     graph = source.load(data)
+    with claimed_for_model(out, graph, [Path(data), source.names], overwrite):
+        from kgfit import workflow
+        from kgfit.cli.progress import ShownProgress
 
-    from kgfit import workflow
-    from kgfit.cli.progress import ShownProgress
-
-    plan = workflow.Plan(
-        model.lower(),
-        settings.parsed(options or [], "--option") | _given(hidden_channels=channels),
-        settings.parsed(recipe or [], "--set") | _given(epochs=epochs),
-        preset=preset,
-        patience=patience,
-        refit=refit,
-        calibrate=calibrate,
-        seed=seed,
-    )
-    for line in described(graph).split("\n"):
-        note(line)
-    try:
-        with ShownProgress() as progress:
-            _, assessment = workflow.train(graph, plan, out, progress)
-    except workflow.Interrupted as interruption:
-        note(str(interruption))
-        raise Exit(130) from None
-    except OSError as error:
-        raise OSError(
-            f"Cannot write {out} or its checkpoint: {error.strerror or error}. Earlier files are "
-            "whole, and the same command resumes."
-        ) from error
+        plan = workflow.Plan(
+            model.lower(),
+            settings.parsed(options or [], "--option") | _given(hidden_channels=channels),
+            settings.parsed(recipe or [], "--set") | _given(epochs=epochs),
+            preset=preset,
+            patience=patience,
+            refit=refit,
+            calibrate=calibrate,
+            seed=seed,
+        )
+        for line in described(graph).split("\n"):
+            note(line)
+        try:
+            with ShownProgress() as progress:
+                _, assessment = workflow.train(graph, plan, out, progress)
+        except workflow.Interrupted as interruption:
+            note(str(interruption))
+            raise Exit(130) from None
+        except OSError as error:
+            raise OSError(
+                f"Cannot write {out} or its checkpoint: {error.strerror or error}. Earlier files "
+                "are whole, and the same command resumes."
+            ) from error
     if as_json:
         print_json(assessment)
     elif assessment:

@@ -14,7 +14,7 @@ from typer import Exit, Option
 
 from kgfit.cli import settings
 from kgfit.cli.messages import note
-from kgfit.cli.options import AsJson, Data, Seed
+from kgfit.cli.options import AsJson, Data, Overwrite, Seed
 from kgfit.cli.output import print_json
 from kgfit.cli.sources import Source, described
 
@@ -57,6 +57,7 @@ def tune(
         Path | None,
         Option(metavar="FILE", help="Where to save the best model. [default: tuned.keras]"),
     ] = None,
+    overwrite: Overwrite = False,
     model: Annotated[
         str | None, Option(metavar="NAMES", help="Search only these, such as complex,rotate.")
     ] = None,
@@ -80,49 +81,63 @@ def tune(
     start = time.monotonic()
     from kgfit import checks
     from kgfit.storage.atomic import check_writable
+    from kgfit.storage.claims import claimed_for_model
 
     checks.positive("--minutes", minutes)
     is_named, out = out is not None, out or Path("tuned.keras")
-    if out.exists() and not is_named:
-        raise FileExistsError(f"{out} exists. To replace it, or to save elsewhere, give --out.")
+    if out.exists() and not (is_named or overwrite):
+        raise FileExistsError(f"{out} exists. Name a file with --out, or give --overwrite.")
     check_writable(out, [".keras"])
     narrowed = _narrowed([*(space or []), *([f"model={model.lower()}"] if model else [])])
     graph = source.load(data)
+    is_worker = cluster.role not in (None, "chief")
+    with contextlib.ExitStack() as stack:
+        if not is_worker:  # Only the chief writes the model.
+            stack.enter_context(
+                claimed_for_model(out, graph, [Path(data), source.names], overwrite)
+            )
 
-    from kgfit.cli.progress import ShownProgress
-    from kgfit.tuning import BudgetSearch, KGEHyperModel
+        from kgfit.cli.progress import ShownProgress
+        from kgfit.tuning import BudgetSearch, KGEHyperModel
+        from kgfit.workflow.checkpoints import interrupted_path
 
-    fixed = settings.parsed(options or [], "--option")
-    hypermodel = KGEHyperModel(graph, options=fixed, seed=seed, keep=1, **narrowed)
-    for line in described(graph).split("\n"):
-        note(line)
-    left = max((1 - _RESERVED) * minutes - (time.monotonic() - start) / 60, 1e-6)
-    folder = {"directory": out.parent, "project_name": f"{out.name}.search-{hypermodel.name[6:]}"}
-    is_worker, is_interrupted = cluster.role not in (None, "chief"), False
-    # KerasTuner prints, even when told to be silent.
-    with cluster.joined(), ShownProgress() as progress, contextlib.redirect_stdout(io.StringIO()):
-        tuner = BudgetSearch(hypermodel, left, trials, progress, **folder)
-        try:
-            tuner.search()
-        except KeyboardInterrupt:
-            if is_worker or not tuner.oracle.end_order:
-                raise
-            is_interrupted = True
-    if is_worker:
-        return
-    if not (is_interrupted or tuner.oracle.get_best_trials()[0].score):
-        shutil.rmtree(tuner.project_dir)  # Or the same command would resume at this dead end.
-        raise ValueError("No trial gave a model; the lines above say what became of each.")
-    # An unfinished search must not replace a finished model, nor stand in the way of its resuming.
-    is_aside = is_interrupted and (out.exists() or not is_named)
-    path = out.with_suffix(".interrupted.keras") if is_aside else out
-    tuner.get_best_models()[0].save(path)
-    command = _command(data, source, hypermodel.plan(tuner.get_best_hyperparameters()[0]), out)
-    _report(tuner, command, as_json)
-    if is_interrupted:
-        note(f"Interrupted. Saved the best so far to {path}. Run the same command to resume.")
-        raise Exit(130)
-    shutil.rmtree(tuner.project_dir)
+        fixed = settings.parsed(options or [], "--option")
+        hypermodel = KGEHyperModel(graph, options=fixed, seed=seed, keep=1, **narrowed)
+        for line in described(graph).split("\n"):
+            note(line)
+        left = max((1 - _RESERVED) * minutes - (time.monotonic() - start) / 60, 1e-6)
+        project = f"{out.name}.search-{hypermodel.name[6:]}"
+        is_interrupted = False
+        # KerasTuner prints, even when told to be silent.
+        with (
+            cluster.joined(),
+            ShownProgress() as progress,
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
+            tuner = BudgetSearch(
+                hypermodel, left, trials, progress, directory=out.parent, project_name=project
+            )
+            try:
+                tuner.search()
+            except KeyboardInterrupt:
+                if is_worker or not tuner.oracle.end_order:
+                    raise
+                is_interrupted = True
+        if is_worker:
+            return
+        if not (is_interrupted or tuner.oracle.get_best_trials()[0].score):
+            shutil.rmtree(tuner.project_dir)  # Or the same command would resume at this dead end.
+            raise ValueError("No trial gave a model; the lines above say what became of each.")
+        # An unfinished search must neither replace a finished model nor block its own resuming.
+        is_aside = is_interrupted and (out.exists() or not is_named)
+        path = interrupted_path(out, graph) if is_aside else out
+        tuner.get_best_models()[0].save(path)
+        command = _command(data, source, hypermodel.plan(tuner.get_best_hyperparameters()[0]), out)
+        _report(tuner, command, as_json)
+        if is_interrupted:
+            note(f"Interrupted. Saved the best so far to {path}. Run the same command to resume.")
+            raise Exit(130)
+        shutil.rmtree(tuner.project_dir)
     note(f"Saved {out}. No test fact was scored; for that: kgfit evaluate {shlex.quote(str(out))}")
 
 

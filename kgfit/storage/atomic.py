@@ -42,3 +42,9 @@ def check_writable(path: str | os.PathLike[str], suffixes: Sequence[str]) -> Non
     except OSError as error:
         cause = error.strerror if folder.is_dir() else f"there is no folder {folder}"
         raise type(error)(f"Cannot write {path}: {cause}.") from None
+
+
+def hidden_beside(path: Path, ending: str) -> Path:
+    """A hidden file that belongs to `path`, and is the same through any symbolic link to it."""
+    target = path.resolve()
+    return target.with_name(f".{target.name}.{ending}")

@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import itertools
 import json
 import shutil
 import warnings
@@ -15,6 +16,7 @@ import numpy as np
 from kgfit import __version__
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.storage.atomic import replacing
+from kgfit.storage.provenance import is_model_of
 
 
 class Checkpoints:
@@ -50,6 +52,17 @@ class Checkpoints:
         for partial in self._out.parent.glob(f".partial-{'?' * 8}-{glob.escape(self._out.name)}"):
             partial.unlink(missing_ok=True)
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def interrupted_path(out: Path, graph: KnowledgeGraph) -> Path:
+    """Where an unfinished model goes beside `out`. It replaces only one of the same source."""
+    numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+    paths = (out.with_suffix(f".interrupted{number}.keras") for number in numbers)
+    return next(
+        path
+        for path in paths
+        if not (path.is_symlink() or (path.exists() and not is_model_of(path, graph)))
+    )
 
 
 def digest(graph: KnowledgeGraph, settings: Any) -> str:

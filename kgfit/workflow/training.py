@@ -12,7 +12,7 @@ from kgfit.models import KGEModel
 from kgfit.regularizers import N3
 from kgfit.storage.atomic import check_writable
 from kgfit.workflow.assessment import BEFORE_REFIT, assess
-from kgfit.workflow.checkpoints import Checkpoints
+from kgfit.workflow.checkpoints import Checkpoints, interrupted_path
 from kgfit.workflow.epochs import Epochs, Progress, validation
 from kgfit.workflow.plan import Plan
 
@@ -113,7 +113,7 @@ def _save_unfinished(epochs: Epochs, out: Path) -> str:
     notes = epochs.model.record.notes
     if KEPT_EPOCH not in notes:
         _keep_best(epochs)
-    path = out.with_suffix(".interrupted.keras") if out.exists() else out
+    path = interrupted_path(out, epochs.model.graph) if out.exists() else out
     epochs.model.save(path)
     return (
         f"Interrupted. Saved the best model so far, of epoch {notes[KEPT_EPOCH]}, to {path}. "

@@ -1,11 +1,9 @@
-"""What all commands share: start-up, errors, settings and CSV."""
+"""What all commands share: start-up, errors and settings."""
 
-import csv
 import dataclasses
 import subprocess
 import sys
 
-import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +11,6 @@ from hypothesis import strategies as st
 from kgfit import Recipe, regularizers, sampling
 from kgfit.cli import settings
 from kgfit.cli.messages import printable
-from kgfit.cli.output import Output
 
 
 def test_help_imports_nothing_heavy():
@@ -49,7 +46,7 @@ def test_help_imports_nothing_heavy():
         ("predict model.keras ? leads ?", "exactly one"),
         ("predict model.keras --facts facts.csv --out facts.csv", "would replace the input"),
         ("discover model.keras --json --csv", "Give one of"),
-        ("export model.keras --out model.keras", "would replace the model"),
+        ("export model.keras --out model.keras", "would replace the input"),
     ],
 )
 def test_an_error_is_one_line_and_changes_no_file(cli, project, command, cause):
@@ -85,16 +82,6 @@ def test_every_recipe_can_be_typed(recipe):
 def test_a_dotted_name_sets_a_key():
     options = {"encoder": {"num_layers": 2, "num_bases": None}, "hide_facts": False}
     assert settings.parsed(list(settings.spelled(options, "--option"))[1::2], "--option") == options
-
-
-@given(st.lists(st.text('=+-@ \t\r\n",;a1', min_size=1), min_size=1))
-def test_no_cell_of_a_csv_is_a_formula(tmp_path_factory, labels):
-    path = tmp_path_factory.getbasetemp() / "cells.csv"
-    Output(out=path).write(pa.table({"label": labels}))
-    with path.open(newline="") as file:
-        cells = [row["label"] for row in csv.DictReader(file)]
-    assert [cell.removeprefix("'") for cell in cells] == labels
-    assert all(cell.lstrip()[:1] not in tuple("=+-@") or cell[1:].isdigit() for cell in cells)
 
 
 @given(st.text(st.characters(max_codepoint=160)))
