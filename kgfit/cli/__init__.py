@@ -73,12 +73,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except (ValueError, OSError, MemoryError) as error:
             if os.environ.get("KGFIT_DEBUG"):
                 raise
-            complain(_cause(error))
+            complain(error)
             return 1
     return status or 0
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return str(error) or "Out of memory."

@@ -18,8 +18,15 @@ def warn(text: str) -> None:
     note(f"Warning: {as_flags(text)}")
 
 
-def complain(text: str) -> None:
-    note(f"Error: {as_flags(' '.join(text.splitlines()))}")
+def complain(problem: str | Exception) -> None:
+    """Tells an error in one line."""
+    note(f"Error: {as_flags(' '.join(_cause(problem).splitlines()))}")
+
+
+def _cause(problem: str | Exception) -> str:
+    if isinstance(problem, OSError) and problem.strerror:
+        return f"{problem.filename}: " * bool(problem.filename) + f"{problem.strerror}."
+    return str(problem) or "Out of memory."
 
 
 def printable(text: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pa.large_string()
+
+_FEW = 1_000
+
+
+def from_strings(strings: Sequence[str]) -> pa.Array:
+    """The strings as Arrow. `pa.array` imports pandas, which takes longer than a prediction."""
+    encoded = [string.encode() for string in strings]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(TEXT, len(encoded), buffers)
+
+
+def from_integers(numbers: Any) -> pa.Array:
+    """The numbers as a flat Arrow array, likewise without pandas."""
+    flat = np.array(numbers, np.int64).ravel()
+    return pa.Array.from_buffers(pa.int64(), len(flat), [None, pa.py_buffer(flat)])
+
+
+def to_numpy(numbers: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """Numbers without nulls as a read-only array, likewise without pandas."""
+    if numbers.null_count:
+        raise ValueError("A number is missing.")
+    return np.from_dlpack(in_one_piece(numbers))
 
 
 def to_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
@@ -20,6 +44,8 @@ def to_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
         return values.to_arrow()
     if not isinstance(values, list) and not hasattr(values, "__array__"):
         values = list(values)
+    if isinstance(values, list) and len(values) < _FEW and set(map(type, values)) == {str}:
+        return from_strings(values)
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):  # Mixed kinds, such as 7 beside "a".
@@ -48,10 +74,10 @@ def in_one_piece(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def as_seen(labels: pa.Array) -> pa.Array:
     """One spelling for labels that differ only in how accents or spaces are stored."""
-    unusual = pc.invert(pc.string_is_ascii(labels)).fill_null(False)
+    unusual = pc.and_kleene(labels.is_valid(), pc.invert(pc.string_is_ascii(labels)))
     spelled = labels.filter(unusual).to_pylist()
     spelled = [unicodedata.normalize("NFC", label).replace("\xa0", " ") for label in spelled]
-    return pc.replace_with_mask(labels, unusual, pa.array(spelled, TEXT)) if spelled else labels
+    return pc.replace_with_mask(labels, unusual, from_strings(spelled)) if spelled else labels
 
 
 def _cell(value: Any) -> str | None:

@@ -56,6 +56,7 @@ def by_pair(pool: Triplets, sizes: dict[str, float], chosen: np.ndarray | None, 
     stuck = np.setdiff1d(np.unique(ids[allowed, 1]), ids[free, 1])
     notes = {
         "method": f"by pair of entities, seed {seed}",
+        "relations": _labels(pool, chosen),
         "cannot_hold_out": pool.graph.relations.take(stuck),
     }
     reason = "the rest keep an entity or relation in train, or share a pair with such a fact"
@@ -85,7 +86,10 @@ def by_column(
     values = to_order(column, name) if marks is None else marks
     earliest = np.full(len(pool), values.max())  # A repeated fact was known from its first date.
     np.minimum.at(earliest, others.fact_of_row, values)
-    notes = {"method": f"by the column {name!r}"}
+    notes: dict[str, Any] = {
+        "method": f"by the column {name!r}",
+        "relations": _labels(pool, chosen),
+    }
     if marks is not None:
         earliest[~allowed] = 0
         splits = enumerate(("train", "valid", "test"))
@@ -97,6 +101,10 @@ def by_column(
         raise ValueError(f"Nothing can be held out: no fact has a later {name!r} than the first.")
     rows = _deal(len(distinct) - 1 - rank, free, wanted)
     return rows, notes | _shortfall(rows, wanted, f"facts with the same {name!r} stay together")
+
+
+def _labels(pool: Triplets, chosen: np.ndarray | None) -> list[str] | None:
+    return None if chosen is None else pool.graph.relations.take(chosen)
 
 
 def _marks(column: pa.ChunkedArray) -> np.ndarray | None:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kgfit.data.labels import to_numpy
 from kgfit.data.triplets import read_only
 from kgfit.data.vocabulary import Vocabulary
 
@@ -89,5 +90,5 @@ def _vocabulary(folder: Path, kind: str, size: int) -> Vocabulary:
 
 
 def _split(folder: Path, name: str, size: int) -> tuple[np.ndarray, np.ndarray | None]:
-    columns = {key: column.to_numpy() for key, column in _table(folder, name, size).items()}
+    columns = {key: to_numpy(column) for key, column in _table(folder, name, size).items()}
     return read_only(np.stack([columns[role] for role in _ROLES], axis=1)), columns.get("weight")

@@ -18,7 +18,7 @@ def summarize(graph: KnowledgeGraph, record: dict[str, Any]) -> dict[str, Any]:
     record = copy.deepcopy(record)
     sources = record.get("sources", {})
     splits = {name: len(getattr(graph, name)) for name in ("train", "valid", "test")}
-    names, types = graph.entities.names, graph.entities.types
+    names = graph.entities.names
     return {
         "facts": sum(splits.values()),
         "entities": graph.num_nodes,
@@ -27,7 +27,7 @@ def summarize(graph: KnowledgeGraph, record: dict[str, Any]) -> dict[str, Any]:
         "false_facts": {"valid": len(graph.valid_false), "test": len(graph.test_false)},
         "weighted": graph.train.weights is not None,
         "named_entities": 0 if names is None else len(names) - names.null_count,
-        "entity_types": 0 if types is None else len(types.drop_null().unique()),
+        "entity_types": len(graph.entities.distinct_types),
         "sources": sources,
         "duplicates": record.get("duplicates", 0),
         "literals": sum(source.get("literals", 0) for source in sources.values()),

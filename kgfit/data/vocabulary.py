@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgfit.data.labels import TEXT, in_one_piece, to_labels
-from kgfit.data.lookup import AMBIGUOUS, MISSING, Lookup
+from kgfit.data.labels import TEXT, from_integers, from_strings, in_one_piece, to_labels, to_numpy
+from kgfit.data.lookup import AMBIGUOUS, MISSING, IriEndings, Lookup, positions_of, where
 
 # Ids are 32-bit, and models number the inverse of a relation after all the relations.
 MOST_LABELS = {"entity": 2**31 - 1, "relation": 2**30 - 1}
+
+_MOST_SUGGESTED = 20  # Looking for similar labels is slow.
+
+
+def type_names(cell: str | None) -> list[str]:
+    """The types in one cell of `Vocabulary.types`, where `;` or `|` stands between several."""
+    return list(dict.fromkeys(filter(None, map(str.strip, re.split("[;|]", cell or "")))))
+
+
+class Resolved(NamedTuple):
+    """The int32 id of each label, or -1; and by position, why each of those has none."""
+
+    ids: np.ndarray
+    reasons: dict[int, str]
 
 
 class Vocabulary:
@@ -26,7 +41,7 @@ class Vocabulary:
         labels: Distinct strings.
         kind: `"entity"` or `"relation"`.
         names: A display name or None for each label.
-        types: A type or None for each label.
+        types: A type or None for each label. Several are joined by `;` or `|`.
 
     Example:
         >>> Vocabulary(["Q45", "Q29"], names=["Portugal", "Spain"]).ids(["Spain", "Q45"]).tolist()
@@ -47,6 +62,7 @@ class Vocabulary:
         self._labels = None if numbered else self._column(labels, "labels")
         self._names, self._types = self._column(names, "names"), self._column(types, "types")
         self._by_label, self._by_name = Lookup(self._labels), Lookup(self._names)
+        self._by_ending = IriEndings(self._labels)
 
     @classmethod
     def numbered(cls, n: int, kind: str = "entity") -> Vocabulary:
@@ -63,7 +79,7 @@ class Vocabulary:
     @property
     def labels(self) -> pa.Array:
         """The label of each id."""
-        return pa.array(np.arange(self._size)).cast(TEXT) if self._labels is None else self._labels
+        return self.labels_of(np.arange(self._size)) if self._labels is None else self._labels
 
     @property
     def names(self) -> pa.Array | None:
@@ -72,16 +88,36 @@ class Vocabulary:
 
     @property
     def types(self) -> pa.Array | None:
-        """The type of each id, null where it has none; None if none has."""
+        """The types of each id as one cell for `type_names`, or null; None if none has any."""
         return self._types
 
+    @property
+    def distinct_types(self) -> list[str]:
+        """Each type once, in order of first appearance."""
+        return list(dict.fromkeys(name for cell in self._type_cells() for name in type_names(cell)))
+
     def ids(self, labels: Any) -> np.ndarray:
-        """The int32 id of each label or display name. A label wins over an equal name."""
+        """The int32 id of each label, or else display name, or else ending of one IRI."""
         queries = _queries(labels)
         ids = self._resolve(queries)
         if (ids < 0).any():
-            raise ValueError(self._complaint(queries, ids))
+            first = int(np.argmax(ids < 0))
+            others = len(where(queries, ids < 0).unique()) - 1
+            raise ValueError(self._reason(queries[first].as_py(), ids[first], others))
         return ids
+
+    def resolve(self, labels: Any) -> Resolved:
+        """Like `ids`, but a label that is unknown or ambiguous gets a reason and raises nothing."""
+        queries = _queries(labels)
+        ids = self._resolve(queries)
+        by_query: dict[str, str] = {}
+        reasons = {}
+        for position in np.flatnonzero(ids < 0).tolist():
+            if (query := queries[position].as_py()) not in by_query:
+                suggests = len(by_query) < _MOST_SUGGESTED
+                by_query[query] = self._reason(query, ids[position], suggests=suggests)
+            reasons[position] = by_query[query]
+        return Resolved(ids.clip(MISSING), reasons)
 
     def find(self, labels: Any) -> np.ndarray:
         """The id of each label, or -1. Display names are not consulted."""
@@ -112,25 +148,26 @@ class Vocabulary:
 
     def labels_of(self, ids: Any) -> pa.Array:
         """The labels of the ids, as an Arrow array."""
-        positions = pa.array(self.checked(ids).ravel())
+        positions = from_integers(self.checked(ids))
         return positions.cast(TEXT) if self._labels is None else self._labels.take(positions)
 
     def display(self, ids: Any) -> list[str]:
         """The names of the ids where they have one, and otherwise their labels."""
         labels = self.labels_of(ids)
         if self._names is not None and len(labels):
-            labels = pc.coalesce(self._names.take(np.ravel(ids)), labels)
+            labels = pc.coalesce(self._names.take(from_integers(ids)), labels)
         return labels.to_pylist()
 
     def of_type(self, type: str) -> np.ndarray:
-        """The ids that have this type."""
+        """The ids that have this type, alone or among others."""
         if self._types is None:
             raise ValueError(f"No {self.kind} has a type. Attach types with `with_names`.")
-        ids = _positions(self._types, type)
-        if not len(ids):
-            known = ", ".join(map(repr, self._types.drop_null().unique()[:20].to_pylist()))
+        wanted = set(type_names(str(type)))
+        cells = [cell for cell in self._type_cells() if wanted <= set(type_names(cell))]
+        if not wanted or not cells:
+            known = ", ".join(map(repr, self.distinct_types[:20]))
             raise ValueError(f"Unknown type {type!r}. The types include {known}.")
-        return ids
+        return positions_of(self._types, *cells)
 
     def described(self, names: Any, types: Any) -> Vocabulary:
         """The same labels with these names and types."""
@@ -143,7 +180,7 @@ class Vocabulary:
         One without labels stays so if it is given only numbers, and grows to the largest.
         """
         queries = _queries(labels).unique()
-        new = queries.filter(self._resolve(queries) == MISSING)
+        new = where(queries, self._resolve(queries) == MISSING)
         if not len(new):
             return self
         if self.is_numbered and (numbers := _as_ids(new)).min() >= 0:
@@ -188,22 +225,26 @@ class Vocabulary:
             raise ValueError(f"Got {len(column):,} {what} for {self._size:,} labels.")
         return column if what == "labels" or column.null_count < len(column) else None
 
+    def _type_cells(self) -> list[str]:
+        return [] if self._types is None else self._types.unique().drop_null().to_pylist()
+
     def _resolve(self, queries: pa.Array) -> np.ndarray:
         ids = self.find(queries)
         if self._names is not None and (unknown := ids == MISSING).any():
-            ids[unknown] = self._by_name.find(queries.filter(unknown))
+            ids[unknown] = self._by_name.find(where(queries, unknown))
+        if not self.is_numbered and (unknown := ids == MISSING).any():
+            ids[unknown] = self._by_ending.find(where(queries, unknown))
         return ids
 
-    def _complaint(self, queries: pa.Array, ids: np.ndarray) -> str:
-        first = int(np.argmax(ids < 0))
-        query = queries[first].as_py()
-        if ids[first] == AMBIGUOUS:
-            owners = _positions(self._names, query)
+    def _reason(self, query: str, outcome: int, others: int = 0, suggests: bool = True) -> str:
+        if outcome == AMBIGUOUS:
+            named = np.arange(0) if self._names is None else positions_of(self._names, query)
+            owners = named if len(named) else self._by_ending.owners(query)
             listed = ", ".join(map(repr, self.take(owners[:20]))) + ", ..." * (len(owners) > 20)
             return f"The name {query!r} is ambiguous. Use one of its {len(owners)} ids: {listed}."
-        message = f"Unknown {self.kind} {query!r}"
-        if others := len(queries.filter(ids == MISSING).unique()) - 1:
-            message += f" (and {others:,} more)"
+        message = f"Unknown {self.kind} {query!r}" + f" (and {others:,} more)" * bool(others)
+        if not suggests:
+            return f"{message}."
         near = [] if self.is_numbered else self._by_label.similar(query)
         near += [] if self._names is None else self._by_name.similar(query)
         if near:
@@ -226,8 +267,4 @@ def _queries(labels: Any) -> pa.Array:
 def _as_ids(labels: pa.Array) -> np.ndarray:
     """The number that each label spells, or `MISSING`."""
     digits = pc.match_substring_regex(labels, r"^(0|[1-9][0-9]{0,9})$")
-    return pc.if_else(digits, labels, str(MISSING)).cast(pa.int64()).to_numpy()
-
-
-def _positions(column: pa.Array, value: str) -> np.ndarray:
-    return pc.indices_nonzero(pc.equal(column, str(value))).to_numpy().astype(np.int32)
+    return to_numpy(pc.if_else(digits, labels, from_strings([str(MISSING)])[0]).cast(pa.int64()))

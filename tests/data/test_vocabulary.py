@@ -1,8 +1,12 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kgfit import KnowledgeGraph
 from kgfit.data.keys import first_equal, occurs_in, row_keys
 from kgfit.data.vocabulary import Vocabulary
 
@@ -62,3 +66,41 @@ def test_keys_tell_rows_apart_even_where_they_would_overflow(rows):
     ids = np.array(rows, np.int32)
     assert first_equal(row_keys(*ids.T)).tolist() == [rows.index(row) for row in rows]
     assert occurs_in(ids[1:], ids[:1]).tolist() == [row == rows[0] for row in rows[1:]]
+
+
+def test_an_entity_may_have_several_types():
+    types = ["Person;Director", "x:Thing|x:Gene", "Person", None]
+    vocabulary = Vocabulary(list("abcd"), types=types)
+    assert vocabulary.of_type("Person").tolist() == [0, 2]
+    assert vocabulary.of_type("x:Gene").tolist() == [1]
+    assert vocabulary.distinct_types == ["Person", "Director", "x:Thing", "x:Gene"]
+
+
+def test_the_ending_of_one_iri_resolves():
+    vocabulary = Vocabulary(["http://x.test/a/W_1", "http://x.test/b/W_1", "http://x.test/c#W_2"])
+    assert vocabulary.ids(["W_2", "b/W_1", "c#W_2"]).tolist() == [2, 1, 2]
+    assert "_2" not in vocabulary and "b" not in Vocabulary(["a/b"])
+    with pytest.raises(ValueError, match=r"ambiguous.*a/W_1.*b/W_1"):
+        vocabulary.ids("W_1")
+
+
+def test_resolve_gives_a_reason_for_each_failure():
+    vocabulary = Vocabulary(["Q1", "Q2", "Q3"], names=["Portugal", "Paris", "Paris"])
+    ids, reasons = vocabulary.resolve(["Q2", "Portugl", "Portugal", "Paris"])
+    assert ids.tolist() == [1, -1, 0, -1] and list(reasons) == [1, 3]
+    assert "Did you mean 'Portugal'" in reasons[1] and "'Q2', 'Q3'" in reasons[3]
+
+
+def test_a_few_lookups_import_neither_pandas_nor_a_reader(tmp_path):
+    KnowledgeGraph.from_triplets([("a", "r", "b")]).write(tmp_path)
+    program = """
+import sys, kgfit.data.graph
+from kgfit.data.vocabulary import Vocabulary
+kgfit.data.graph.KnowledgeGraph.read(sys.argv[1]).train.labels()
+known = Vocabulary(["http://x.test/é", "b"], names=["n", "m"], types=["A;B", "B"])
+known.ids(["n", "é", "b"]), known.display([0]), known.of_type("B"), known.resolve(["c"])
+print({"pandas", "pyoxigraph", "python_calamine"} & set(sys.modules))
+"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True) == "set()\n"
+    )

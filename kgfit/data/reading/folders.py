@@ -44,6 +44,11 @@ def read_folder(path: Any, **options: Any) -> dict[str, Facts]:
     }
 
 
+def files_read(folder: Path) -> list[Path]:
+    """The files that reading a folder opens."""
+    return sorted(_split_files(folder).values())
+
+
 def _split_files(folder: Path) -> dict[str, Path]:
     """For each split the plainest name: `train.txt`, then `train2id.txt`, then `my_train.txt`."""
     ranked: dict[str, dict[int, list[Path]]] = defaultdict(lambda: defaultdict(list))

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kgfit.data.reading import files, rdf
+from kgfit.data.paths import path_digest
+from kgfit.data.reading import files
 from kgfit.data.reading.columns import simplified
 from kgfit.data.reading.delimited import delimited_table
 from kgfit.data.reading.layout import IsHeader
@@ -43,6 +44,20 @@ def read_table(
             table = replace(table, columns=[column[1:] for column in table.columns], header=first)
         return table
     path = Path(source).expanduser()
+    table = _file_table(path, names, is_header, separator, encoding, header)
+    return replace(table, source=table.source | {"path_digest": path_digest(path)})
+
+
+def _file_table(
+    path: Path,
+    names: set[str],
+    is_header: IsHeader,
+    separator: str | None,
+    encoding: str | None,
+    header: bool | None,
+) -> Table:
+    from kgfit.data.reading import rdf
+
     data, suffix = files.read_bytes(path), files.plain_name(path).suffix
     if suffix == ".parquet" or data[:4] == data[-4:] == b"PAR1":
         return files.parquet_table(data, path).without_empty_rows()

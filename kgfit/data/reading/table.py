@@ -34,8 +34,11 @@ class Table:
         """A column's name, or else its position."""
         return (self.header[position] if self.header else "") or position
 
+    def number(self, row: int) -> int:
+        return row + 1 if self.numbers is None else int(self.numbers[row])
+
     def where(self, row: int) -> str:
-        return f"{self.name}, {self.unit} {row + 1 if self.numbers is None else self.numbers[row]}"
+        return f"{self.name}, {self.unit} {self.number(row)}"
 
     def values(self, position: int) -> pa.ChunkedArray:
         """A column as Arrow, with null for an empty cell."""

@@ -13,7 +13,6 @@ from kgfit.data.facts import Facts
 from kgfit.data.labels import TEXT
 from kgfit.data.reading import columns as roles
 from kgfit.data.reading.columns import ROLES
-from kgfit.data.reading.rdf import sparql_resources
 from kgfit.data.reading.sources import read_table
 from kgfit.data.reading.table import Table
 from kgfit.data.reading.values import to_numbers
@@ -42,7 +41,7 @@ def read_facts(
         pairs = zip(vocabularies, np.asarray(source).T, strict=True)
         head, relation, tail = (pa.chunked_array([known.labels_of(ids)]) for known, ids in pairs)
         return Facts(head, relation, tail, source.weights)
-    table = _table(source, columns, weight, options)
+    table = fact_table(source, columns, weight, options)
     table = table if every_row else table.without_empty_rows()
     if not len(table):
         nothing = pa.chunked_array([], TEXT)
@@ -54,6 +53,8 @@ def read_facts(
         positions = cast(list[int], roles.chosen_roles(table, columns))
     header = table.header or [""] * len(table.columns)
     if "tab" in table.source.get("format", "") and all(header[at][:1] == "?" for at in positions):
+        from kgfit.data.reading.rdf import sparql_resources
+
         table = sparql_resources(table, positions)
     head, relation, tail = (_complete(table, *pair) for pair in zip(positions, ROLES, strict=True))
     titles = {role: table.title(at) for role, at in zip(ROLES, positions, strict=True)}
@@ -70,43 +71,7 @@ def read_facts(
     return Facts(head, relation, tail, weights, others or None, described)
 
 
-def read_queries(
-    source: Any, columns: Any = None, **options: Any
-) -> list[tuple[str | None, str | None, str | None]]:
-    """Rows of `(head, relation, tail)`, each with None in the one place that is asked for.
-
-    That place is a cell that is `?` or empty, or a column that is absent. Two columns without a
-    header are head and relation. `columns=(None, "how", "whom")` names them, and the options are
-    those of `KnowledgeGraph.from_file`.
-    """
-    table = _table(source, columns, None, options)
-    if not len(table):
-        raise ValueError(f"{table.name} holds no queries.")
-    positions = roles.known_roles(table.header or [])
-    if columns is not None:
-        positions = roles.chosen_roles(table, columns, counts=(2, 3))
-    elif positions.count(None) > 1 or (positions[1] is None and len(table.filled()) > 2):
-        width = max(table.filled(), default=0) + 1
-        if width not in (2, 3):
-            raise ValueError(
-                f"{table.name} has {roles.listed(table)}. A query is a head and a relation, or "
-                "three cells of which one is '?'. Pass columns=(head, relation, tail)."
-            )
-        positions = [0, 1, 2 if width == 3 else None]
-    cells = [
-        [None] * len(table) if at is None else table.labels(at).to_pylist() for at in positions
-    ]
-    rows = [[None if cell == "?" else cell for cell in row] for row in zip(*cells, strict=True)]
-    for number, row in enumerate(rows):
-        if row.count(None) != 1:
-            raise ValueError(
-                f"{table.where(number)}: a query leaves exactly one of head, relation and tail "
-                f"empty or '?', but this leaves {row.count(None)}."
-            )
-    return [(head, relation, tail) for head, relation, tail in rows]
-
-
-def _table(source: Any, columns: Any, weight: Any, options: dict[str, Any]) -> Table:
+def fact_table(source: Any, columns: Any, weight: Any, options: dict[str, Any]) -> Table:
     if not isinstance(source, str | os.PathLike) and (ids := as_numbers(source)) is not None:
         source = ids
     named = [*columns, weight] if isinstance(columns, list | tuple) else [weight]
