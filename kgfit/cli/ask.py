@@ -12,6 +12,7 @@ from kgfit.cli.output import Output
 from kgfit.cli.sources import Reading
 
 if TYPE_CHECKING:
+    from kgfit.data.reading import QueryRow
     from kgfit.models import KGEModel
 
 Count = Annotated[int, Option("-k", "--top", min=1, metavar="N", help="How many answers.")]
@@ -43,7 +44,7 @@ def predict(
     by_role: Annotated[
         bool, Option("--role", help="Choose among those seen at that end of the relation.")
     ] = False,
-    known: Annotated[bool, Option("--known", help="Offer the known facts too.")] = False,
+    known: Annotated[bool, Option("--known", help="Rank known facts too, and mark them.")] = False,
 ) -> None:
     """Complete a fact or a file of queries, or score candidate facts.
 
@@ -51,7 +52,7 @@ def predict(
     kgfit predict model.keras Portugal borders
     kgfit predict model.keras '?' currency Euro
     """
-    from kgfit.data.reading import read_queries
+    from kgfit.data.reading import read_query_rows
 
     if bool(query) + bool(queries) + bool(facts) != 1:
         raise ValueError("Give one of: a head and a relation, --queries FILE, --facts FILE.")
@@ -66,19 +67,18 @@ def predict(
     if is_whole and offered:
         raise ValueError("A whole fact is scored, so it takes no --candidate, --type or --role.")
     with output.opened("scores" if is_whole else "answers", model, queries, facts) as write:
-        rows = [] if is_whole else read_queries(given, **reading.options())
+        rows = (_read_fact_rows if is_whole else read_query_rows)(given, **reading.options())
 
-        from kgfit.workflow import questions
+        from kgfit.workflow.questions import Questions
 
         loaded = _load(model)
         if query and len(query) == 3 and query[1] not in loaded.graph.relations:
             _refuse_unquoted(loaded, query)
+        questions = Questions(loaded, rows, in_file=not query)
         if is_whole:
-            write(questions.scored(loaded, loaded.graph.encode(given, **reading.options())))
+            write(questions.scored())
         else:
-            options = {"k": k, "exclude_known": not known, "candidates": offered}
-            table = questions.answered(loaded, rows, **options)
-            write(table if queries else table.drop_columns("query"))
+            write(table := questions.answered(k=k, exclude_known=not known, candidates=offered))
             if not len(table) and not known:
                 note("Known facts are left out; --known offers them too.")
 
@@ -117,6 +117,14 @@ def discover(
             "has one. `kgfit predict` answers for an entity that has none yet."
         )
     note(found.precision_in_words)
+
+
+def _read_fact_rows(source: Any, **options: Any) -> list["QueryRow"]:
+    from kgfit.data.reading import read_query_rows
+
+    empty = "A fact needs a head, a relation and a tail."
+    rows = read_query_rows(source, **options)
+    return [row._replace(problem=empty if None in row.query else None) for row in rows]
 
 
 def _load(path: Path) -> "KGEModel":

@@ -100,6 +100,8 @@ def _show_answers(table: "pa.Table") -> None:
     for title in [title for title in columns if f"{title}_name" in columns]:
         pairs = zip(columns[title], columns.pop(f"{title}_name"), strict=True)
         columns[title] = [f"{name} ({it})" if name not in (None, it) else it for it, name in pairs]
+    if not any(columns.get("problem", ())):
+        columns.pop("problem", None)
     titles = sorted(columns, key=lambda title: title != "rank")
     print_table(titles, zip(*(columns[title] for title in titles), strict=True))
     if len(table) > _MOST_SHOWN:

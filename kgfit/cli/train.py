@@ -54,12 +54,13 @@ def train(
 
     Data without splits is split here. A run that was stopped resumes under the same command.
     """
+    from kgfit.data.paths import input_files
     from kgfit.storage.atomic import check_writable
     from kgfit.storage.claims import claimed_for_model
 
     check_writable(out, [".keras"])
     graph = source.load(data)
-    with claimed_for_model(out, graph, [Path(data), source.names], overwrite):
+    with claimed_for_model(out, graph, [*input_files(data), source.names], overwrite):
         from kgfit import workflow
         from kgfit.cli.progress import ShownProgress
 

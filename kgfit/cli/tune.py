@@ -80,6 +80,7 @@ def tune(
     """
     start = time.monotonic()
     from kgfit import checks
+    from kgfit.data.paths import input_files
     from kgfit.storage.atomic import check_writable
     from kgfit.storage.claims import claimed_for_model
 
@@ -94,7 +95,7 @@ def tune(
     with contextlib.ExitStack() as stack:
         if not is_worker:  # Only the chief writes the model.
             stack.enter_context(
-                claimed_for_model(out, graph, [Path(data), source.names], overwrite)
+                claimed_for_model(out, graph, [*input_files(data), source.names], overwrite)
             )
 
         from kgfit.cli.progress import ShownProgress

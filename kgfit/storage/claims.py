@@ -86,7 +86,7 @@ def claimed_for_model(
 def _reserved(
     path: Path, suffixes: Sequence[str], inputs: Iterable[Path | None]
 ) -> contextlib.AbstractContextManager[None]:
-    for given in inputs:
+    for given in [*inputs, Path("/dev/stdin")]:  # A shell may have opened the input.
         if given and given.exists() and path.exists() and path.samefile(given):
             raise FileExistsError(
                 f"--out would replace the input {given}, which not even --overwrite allows. "

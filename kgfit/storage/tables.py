@@ -2,13 +2,14 @@
 
 import csv
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from kgfit.data.escaping import escaped
 
 SUFFIXES = (".csv", ".xlsx", ".json", ".parquet")
 
@@ -42,21 +43,11 @@ def write_json(table: pa.Table, file: TextIO) -> None:
 
 def write_csv(table: pa.Table, file: TextIO) -> None:
     """Rows in which no cell is a formula to a spreadsheet."""
-    columns = [escaped(column) if _is_text(column) else column for column in table.columns]
     file.write(",".join(table.column_names) + "\n")
     # All text is quoted: a spreadsheet that splits at semicolons would otherwise start a cell.
     writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows(_rows(pa.table(columns, names=table.column_names)))
-
-
-def escaped(column: pa.ChunkedArray) -> pa.Array:
-    formula = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+@-]|[\t\r])")
-    cells = [f"'{it}" if it and formula.match(it) else it for it in column.to_pylist()]
-    return pa.array(cells, column.type)
-
-
-def _is_text(column: pa.ChunkedArray) -> bool:
-    return column.type in (pa.string(), pa.large_string())
+    for row in _rows(table):
+        writer.writerow([escaped(cell) if isinstance(cell, str) else cell for cell in row])
 
 
 def _rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:

@@ -1,55 +1,128 @@
-"""A file's worth of questions to a model, answered as one table."""
+"""Rows of questions to a model, answered as one table. A bad row does not stop the others."""
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from kgfit.data.triplets import Triplets
-from kgfit.models import KGEModel
+from kgfit.data.labels import TEXT, from_integers, from_strings
+from kgfit.data.reading import QueryRow
 from kgfit.prediction.answers import Column
 
+if TYPE_CHECKING:
+    from kgfit.models import KGEModel
 
-def answered(model: KGEModel, queries: Sequence[tuple], **options: Any) -> pa.Table:
-    """The answers to rows of `(head, relation, tail)`, each with `None` for the part it asks for.
+_PARTS = ("head", "relation", "tail")
 
-    The column `query` counts the rows from 1. The options are those of `predict_tails`.
+
+class Questions:
+    """Queries or whole facts, with their labels looked up in the model's graph.
+
+    Args:
+        in_file: Whether the rows are a file's. The table then has a column `problem`, and a row
+            that cannot be answered keeps its place with its line and the cause there.
+
+    Raises:
+        ValueError: If no row can be answered.
     """
-    tables = []
-    methods = model.predict_heads, model.predict_relations, model.predict_tails
-    for missing, predict in enumerate(methods):
-        rows = [row for row, query in enumerate(queries) if query[missing] is None]
-        if rows:
-            first, second = ([queries[row][at] for row in rows] for at in range(3) if at != missing)
-            answers = predict(first, second, **options)
-            numbers = np.repeat(rows, [len(scores) for scores in answers.scores]) + 1
-            tables.append(answers.to_arrow().add_column(0, "query", pa.array(numbers)))
-    table = pa.concat_tables(tables).sort_by("query")
-    if len(queries) > 1 and len(left := np.setdiff1d(np.arange(len(queries)) + 1, table["query"])):
+
+    def __init__(self, model: "KGEModel", rows: Sequence[QueryRow], in_file: bool = True) -> None:
+        if not rows:
+            raise ValueError("There are no rows to answer.")
+        self._model, self._rows, self._in_file = model, rows, in_file
+        self._vocabularies = model.graph.entities, model.graph.relations, model.graph.entities
+        self._problems = {at: row.problem for at, row in enumerate(rows) if row.problem}
+        #: `(rows, 3)`, with -1 for the part that a query asks for.
+        self._ids = np.stack([self._looked_up(part) for part in range(3)], axis=1)
+        self._good = np.delete(np.arange(len(rows)), list(self._problems))
+        if self._problems:
+            self._complain()
+
+    def answered(self, *, exclude_known: bool = True, **options: Any) -> pa.Table:
+        """One row an answer. The options are those of `predict_tails`.
+
+        In a file, the column `query` counts the rows from 1. If known facts are offered, the column
+        `known` marks them.
+        """
+        model, tables, positions = self._model, [], []
+        methods = model.predict_heads, model.predict_relations, model.predict_tails
+        for missing, predict in enumerate(methods):
+            rows = self._good[self._ids[self._good, missing] < 0]
+            if len(rows):
+                first, second = np.delete(self._ids[rows], missing, axis=1).T
+                answers = predict(first, second, exclude_known=exclude_known, **options)
+                positions.append(np.repeat(rows, [len(ids) for ids in answers.ids]))
+                tables.append(answers.to_arrow())
+                if not exclude_known:
+                    facts = self._ids[positions[-1]]
+                    facts[:, missing] = np.concatenate(answers.ids)
+                    tables[-1] = tables[-1].append_column("known", self._known(facts))
+        table, answered = pa.concat_tables(tables), np.concatenate(positions)
+        if len(self._rows) > 1 and len(left := np.setdiff1d(self._good, answered)):
+            warnings.warn(
+                f"{len(left):,} of the {len(self._rows):,} queries got no answer; the first is on "
+                f"line {self._rows[left[0]].line:,}.",
+                stacklevel=2,
+            )
+        return self._with_problems(table, answered) if self._in_file else table
+
+    def scored(self) -> pa.Table:
+        """The facts in their order, with `score`, `known` and, if calibrated, `probability`."""
+        facts, columns = self._ids[self._good], {}
+        for title, vocabulary, ids in zip(_PARTS, self._vocabularies, facts.T, strict=True):
+            columns.update(Column(vocabulary, ids).to_arrow(title))
+        columns["score"] = pa.array(self._model.predict(facts))
+        if self._model.is_calibrated:
+            columns["probability"] = pa.array(self._model.predict_proba(facts))
+        table = pa.table(columns | {"known": self._known(facts)})
+        if not self._in_file:
+            return table
+        return self._with_problems(table, self._good).drop_columns("query")
+
+    def _looked_up(self, part: int) -> np.ndarray:
+        """The ids of one part of each row. It notes the labels that nothing can be said about."""
+        vocabulary, rules = self._vocabularies[part], self._model.rules()
+        labels = {at: row.query[part] for at, row in enumerate(self._rows)}
+        given = [at for at, label in labels.items() if label is not None]
+        found, reasons = vocabulary.resolve(from_strings([labels[at] or "" for at in given]))
+        is_trained = rules.trained_relations if part == 1 else rules.trained_entities
+        for number in np.flatnonzero((found >= 0) & ~is_trained[found]).tolist():
+            reasons[number] = (
+                f"The {vocabulary.kind} {labels[given[number]]!r} is in no training fact, so "
+                "anything said about it would be noise."
+            )
+        for number, reason in reasons.items():
+            self._problems.setdefault(given[number], reason)
+        ids = np.full(len(labels), -1, np.int32)
+        ids[given] = found
+        return ids
+
+    def _problem(self, at: int) -> str:
+        return f"Line {self._rows[at].line}: " * self._in_file + self._problems[at]
+
+    def _complain(self) -> None:
+        first = self._problem(min(self._problems))
+        if not len(self._good):
+            raise ValueError("No row can be answered. " * self._in_file + first)
         warnings.warn(
-            f"{len(left):,} of the {len(queries):,} queries got no answer; the first is number "
-            f"{left[0]:,}.",
-            stacklevel=2,
+            f"{len(self._problems):,} of the {len(self._rows):,} rows cannot be answered, and the "
+            f"column `problem` says why. {first}",
+            stacklevel=3,
         )
-    return table
 
+    def _known(self, facts: np.ndarray) -> pa.Array:
+        return from_integers(self._model.knowledge.known.contains(facts)).cast(pa.bool_())
 
-def scored(model: KGEModel, facts: Triplets) -> pa.Table:
-    """The facts in their order, with `score`, `known` and, if calibrated, `probability`.
-
-    A fact about something that is in no training fact gets no score, as that would be noise.
-    """
-    if not len(facts):
-        raise ValueError("There are no facts to score.")
-    ids, graph, columns = np.asarray(facts), model.graph, {}
-    vocabularies = {"head": graph.entities, "relation": graph.relations, "tail": graph.entities}
-    for (title, vocabulary), part in zip(vocabularies.items(), ids.T, strict=True):
-        columns.update(Column(vocabulary, part).to_arrow(title))
-    rules = model.rules()
-    trained = rules.trained_entities[ids[:, ::2]].all(axis=1) & rules.trained_relations[ids[:, 1]]
-    columns["score"] = pa.array(model.predict(facts), mask=~trained)
-    if model.is_calibrated:
-        columns["probability"] = pa.array(model.predict_proba(facts), mask=~trained)
-    return pa.table(columns | {"known": model.knowledge.known.contains(ids)})
+    def _with_problems(self, table: pa.Table, positions: np.ndarray) -> pa.Table:
+        """`table`, whose rows answer `positions`, with the bad rows, all in the file's order."""
+        bad = list(self._problems)
+        cells = {
+            title: pa.array([self._rows[at].query[part] for at in bad], TEXT)
+            for part, title in enumerate(_PARTS)
+        }
+        cells["problem"] = from_strings([self._problem(at) for at in bad])
+        table = pa.concat_tables([table, pa.table(cells)], promote_options="default")
+        numbers = from_integers(np.append(positions, bad) + 1)
+        return table.add_column(0, "query", numbers).sort_by("query")

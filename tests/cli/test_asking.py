@@ -43,6 +43,43 @@ def test_candidate_facts_are_scored_in_their_order(cli, saved, tmp_path):
     assert column(rows, "known") == [True, False, True]
 
 
+def test_a_bad_query_says_why_and_the_rest_are_answered(cli, saved, tmp_path):
+    text = "head,relation,tail\nAdda,leads,?\n\nBo,leads,?\nBo,?,?\n?,lead,Bo\n"
+    (queries := tmp_path / "q.csv").write_text(text)
+    result = cli(f"predict model.keras --queries '{queries}' -k 2 --json")
+    rows = result.json()
+    assert column(rows, "query") == [1, 2, 2, 3, 4]
+    assert column(rows[1:3], "tail") == saved.predict_tails("Bo", "leads", k=2).labels
+    assert column(rows[1:3], "problem") == [None, None]
+    assert (rows[0]["head"], rows[0]["score"]) == ("Adda", None)
+    assert rows[0]["problem"].startswith("Line 2: Unknown entity 'Adda'. Did you mean 'Ada'")
+    assert rows[3]["problem"].startswith("Line 5: A query leaves exactly one")
+    assert rows[4]["problem"].startswith("Line 6: Unknown relation 'lead'")
+    assert "3 of the 4 rows cannot be answered" in result.err
+    assert "Line 6: Unknown relation" in cli(f"predict model.keras --queries '{queries}'").out
+
+
+def test_a_bad_fact_says_why_and_the_rest_are_scored(cli, saved, tmp_path):
+    (path := tmp_path / "f.csv").write_text("p6,leads,p7\np6,leads,nobody\np7,leads,p6\n")
+    rows = cli(f"predict model.keras --facts '{path}' --json").json()
+    expected = saved.predict([("p6", "leads", "p7"), ("p7", "leads", "p6")])
+    assert column(rows[::2], "score") == pytest.approx(expected)
+    assert rows[1]["score"] is None and rows[1]["problem"].startswith("Line 2: Unknown entity")
+
+    path.write_text("p6,leads,nobody\n")
+    result = cli(f"predict model.keras --facts '{path}'")
+    assert result.status == 1 and "No row can be answered. Line 1" in result.err
+
+
+def test_known_answers_are_marked_where_they_are_offered(cli, saved):
+    graph = saved.graph
+    facts = {fact for split in (graph.train, graph.valid, graph.test) for fact in split.labels()}
+    rows = cli("predict model.keras ? leads p7 -k 20 --known --json").json()
+    expected = [(head, "leads", "p7") in facts for head in column(rows, "head")]
+    assert column(rows, "known") == expected and any(expected)
+    assert "known" not in cli("predict model.keras ? leads p7 --json").json()[0]
+
+
 def test_an_empty_list_says_what_was_left_out(cli, tmp_path):
     (facts := tmp_path / "f.csv").write_text("a,capital,x\nb,capital,y\n")
     model = tmp_path / "m.keras"
