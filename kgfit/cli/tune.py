@@ -19,7 +19,7 @@ from kgfit.cli.output import print_json
 from kgfit.cli.sources import Source, described
 
 if TYPE_CHECKING:
-    from kgfit.tuning import BudgetSearch
+    from kgfit.tuning import BudgetSearch, KGEHyperModel
     from kgfit.workflow import Plan
 
 # The share of the budget that is kept for saving the winner.
@@ -37,6 +37,11 @@ class Cluster:
     host: Annotated[
         str, Option(metavar="ADDRESS", help="The chief's address. It asks for no password.")
     ] = "127.0.0.1"
+
+    @property
+    def is_worker(self) -> bool:
+        """Whether this process only runs trials, and leaves the saving to the chief."""
+        return self.role not in (None, "chief")
 
     def joined(self) -> contextlib.AbstractContextManager:
         from kgfit.tuning import distributed
@@ -91,15 +96,9 @@ def tune(
     check_writable(out, [".keras"])
     narrowed = _narrowed([*(space or []), *([f"model={model.lower()}"] if model else [])])
     graph = source.load(data)
-    is_worker = cluster.role not in (None, "chief")
-    with contextlib.ExitStack() as stack:
-        if not is_worker:  # Only the chief writes the model.
-            stack.enter_context(
-                claimed_for_model(out, graph, [*input_files(data), source.names], overwrite)
-            )
-
-        from kgfit.cli.progress import ShownProgress
-        from kgfit.tuning import BudgetSearch, KGEHyperModel
+    claim = claimed_for_model(out, graph, [*input_files(data), source.names], overwrite)
+    with contextlib.nullcontext() if cluster.is_worker else claim:
+        from kgfit.tuning import KGEHyperModel
         from kgfit.workflow.checkpoints import interrupted_path
 
         fixed = settings.parsed(options or [], "--option")
@@ -107,24 +106,8 @@ def tune(
         for line in described(graph).split("\n"):
             note(line)
         left = max((1 - _RESERVED) * minutes - (time.monotonic() - start) / 60, 1e-6)
-        project = f"{out.name}.search-{hypermodel.name[6:]}"
-        is_interrupted = False
-        # KerasTuner prints, even when told to be silent.
-        with (
-            cluster.joined(),
-            ShownProgress() as progress,
-            contextlib.redirect_stdout(io.StringIO()),
-        ):
-            tuner = BudgetSearch(
-                hypermodel, left, trials, progress, directory=out.parent, project_name=project
-            )
-            try:
-                tuner.search()
-            except KeyboardInterrupt:
-                if is_worker or not tuner.oracle.end_order:
-                    raise
-                is_interrupted = True
-        if is_worker:
+        tuner, is_interrupted = _search(hypermodel, cluster, left, trials, out)
+        if cluster.is_worker:
             return
         if not (is_interrupted or tuner.oracle.get_best_trials()[0].score):
             shutil.rmtree(tuner.project_dir)  # Or the same command would resume at this dead end.
@@ -140,6 +123,26 @@ def tune(
             raise Exit(130)
         shutil.rmtree(tuner.project_dir)
     note(f"Saved {out}. No test fact was scored; for that: kgfit evaluate {shlex.quote(str(out))}")
+
+
+def _search(
+    hypermodel: "KGEHyperModel", cluster: Cluster, minutes: float, trials: int | None, out: Path
+) -> tuple["BudgetSearch", bool]:
+    """The tuner after its search, and whether Ctrl-C cut that short."""
+    from kgfit.cli.progress import ShownProgress
+    from kgfit.tuning import BudgetSearch
+
+    folder = {"directory": out.parent, "project_name": f"{out.name}.search-{hypermodel.name[6:]}"}
+    # KerasTuner prints, even when told to be silent.
+    with cluster.joined(), ShownProgress() as progress, contextlib.redirect_stdout(io.StringIO()):
+        tuner = BudgetSearch(hypermodel, minutes, trials, progress, **folder)
+        try:
+            tuner.search()
+        except KeyboardInterrupt:
+            if cluster.is_worker or not tuner.oracle.end_order:
+                raise
+            return tuner, True
+    return tuner, False
 
 
 def _narrowed(assignments: list[str]) -> dict[str, Any]:
