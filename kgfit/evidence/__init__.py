@@ -1,0 +1,33 @@
+"""Evidence from the graph itself: path rules, look-alikes and counts, and ranking by them."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from kgfit.evidence.adjacency import Adjacency
+from kgfit.evidence.first_stage import FirstStage
+from kgfit.evidence.verdict import Verdict
+from kgfit.evidence.wording import LookAlikeRule, PathRule
+
+if TYPE_CHECKING:
+    from kgfit.evidence.reasons import Reason
+    from kgfit.evidence.rules import Rules
+    from kgfit.evidence.stage import SecondStage
+
+# These load on first use, as importing Numba takes a good part of a second.
+_HOMES = {"Reason": "reasons", "Rules": "rules", "SecondStage": "stage"}
+__all__ = [
+    "Adjacency",
+    "FirstStage",
+    "LookAlikeRule",
+    "PathRule",
+    "Reason",
+    "Rules",
+    "SecondStage",
+    "Verdict",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
