@@ -12,7 +12,6 @@ from kgfit.cli.output import Output
 from kgfit.cli.sources import Reading
 
 if TYPE_CHECKING:
-    from kgfit.data.reading import QueryRow
     from kgfit.models import KGEModel
 
 Count = Annotated[int, Option("-k", "--top", min=1, metavar="N", help="How many answers.")]
@@ -52,7 +51,7 @@ def predict(
     kgfit predict model.keras Portugal borders
     kgfit predict model.keras '?' currency Euro
     """
-    from kgfit.data.reading import read_query_rows
+    from kgfit.data.reading import read_fact_rows, read_query_rows
 
     if bool(query) + bool(queries) + bool(facts) != 1:
         raise ValueError("Give one of: a head and a relation, --queries FILE, --facts FILE.")
@@ -67,7 +66,7 @@ def predict(
     if is_whole and offered:
         raise ValueError("A whole fact is scored, so it takes no --candidate, --type or --role.")
     with output.opened("scores" if is_whole else "answers", model, queries, facts) as write:
-        rows = (_read_fact_rows if is_whole else read_query_rows)(given, **reading.options())
+        rows = (read_fact_rows if is_whole else read_query_rows)(given, **reading.options())
 
         from kgfit.workflow.questions import Questions
 
@@ -117,14 +116,6 @@ def discover(
             "has one. `kgfit predict` answers for an entity that has none yet."
         )
     note(found.precision_in_words)
-
-
-def _read_fact_rows(source: Any, **options: Any) -> list["QueryRow"]:
-    from kgfit.data.reading import read_query_rows
-
-    empty = "A fact needs a head, a relation and a tail."
-    rows = read_query_rows(source, **options)
-    return [row._replace(problem=empty if None in row.query else None) for row in rows]
 
 
 def _load(path: Path) -> "KGEModel":

@@ -4,6 +4,7 @@ from kgfit.cli.messages import warn
 from kgfit.cli.options import AsJson, Data
 from kgfit.cli.output import print_json
 from kgfit.cli.sources import Source, described
+from kgfit.data.errors import ReadingError
 
 
 def inspect(data: Data, source: Source, as_json: AsJson = False) -> None:
@@ -12,7 +13,7 @@ def inspect(data: Data, source: Source, as_json: AsJson = False) -> None:
     try:
         graph = source.split(graph)
     except ValueError as error:
-        if source.asks_for_split:
+        if source.asks_for_split or isinstance(error, ReadingError):
             raise
         warn(str(error))
     if as_json:

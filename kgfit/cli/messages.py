@@ -1,13 +1,14 @@
 """Notes, warnings and errors, on standard error and in the words of the command line."""
 
 import re
+import shlex
 import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-# The library's advice, such as `columns=(0, 2, 1)` or `encoding='cp1252'`.
-_KEYWORD = re.compile(
-    r"(?<![^\s(])(?<!-option )(?:header=(?P<header>True|False)"
-    r"|(?P<name>columns|encoding|separator)=(?:\((?P<parts>[^()]*)\)|(?P<text>'[^']*'))?)"
-)
+from kgfit.data.errors import ReadingError
+
+_FLAGS = {"by": "--split-by"}  # Where an option has another name than in Python.
 
 
 def note(text: str) -> None:
@@ -15,15 +16,20 @@ def note(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    note(f"Warning: {as_flags(text)}")
+    note(f"Warning: {text}")
 
 
 def complain(problem: str | Exception) -> None:
-    """Tells an error in one line."""
-    note(f"Error: {as_flags(' '.join(_cause(problem).splitlines()))}")
+    """Tells an error in one line, below the rows that it is about."""
+    if isinstance(problem, ReadingError):
+        for line in problem.rows.splitlines():
+            note(line)
+    note(f"Error: {' '.join(cause(problem).splitlines())}")
 
 
-def _cause(problem: str | Exception) -> str:
+def cause(problem: str | Exception) -> str:
+    if isinstance(problem, ReadingError):
+        return problem.spelled(lambda options: shlex.join(as_flags(options)))
     if isinstance(problem, OSError) and problem.strerror:
         return f"{problem.filename}: " * bool(problem.filename) + f"{problem.strerror}."
     return str(problem) or "Out of memory."
@@ -36,13 +42,22 @@ def printable(text: str) -> str:
     )
 
 
-def as_flags(message: str) -> str:
-    """The message with Python's keyword arguments spelled as options."""
+def as_flags(options: Mapping[str, Any]) -> Iterator[str]:
+    """Python's keyword arguments as the words of a command."""
+    for name, value in options.items():
+        flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+        if isinstance(value, bool):
+            yield flag if value else f"--no-{flag[2:]}"
+        elif isinstance(value, Mapping):
+            pairs = [f"{key}={it}" for key, given in value.items() for it in _each(given)]
+            yield from as_flags({name: pairs})
+        elif isinstance(value, tuple):
+            yield from (flag, ",".join(map(str, value)))
+        else:
+            yield from (
+                word for it in _each(value) for word in (flag, str(it).replace("\t", r"\t"))
+            )
 
-    def flag(match: re.Match[str]) -> str:
-        if match["header"]:
-            return "--header" if match["header"] == "True" else "--no-header"
-        value = match["text"] or (match["parts"] or "").replace(", ", ",")
-        return f"--{match['name']} {value}".strip()
 
-    return _KEYWORD.sub(flag, message).replace("with `with_names`", "with `kgfit train --names`")
+def _each(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -10,7 +10,10 @@ from typing import Annotated, Any
 import typer
 
 Data = Annotated[
-    str, typer.Argument(metavar="DATA", help="A file of facts, a folder of splits or a dataset.")
+    list[str],
+    typer.Argument(
+        metavar="DATA", help="Files of facts, a folder, a dataset, or - for standard input."
+    ),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved .keras file.")]
 ModelName = Annotated[

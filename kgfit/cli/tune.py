@@ -173,14 +173,14 @@ def _report(tuner: "BudgetSearch", command: str, as_json: bool) -> None:
     print(command)
 
 
-def _command(data: str, source: Source, plan: "Plan", out: Path) -> str:
+def _command(data: list[str], source: Source, plan: "Plan", out: Path) -> str:
     """The `kgfit train` that reads and splits the data in the same way, and follows `plan`."""
     options, recipe = dict(plan.options), dict(plan.recipe)
     words = [*_flags(source), "--model", plan.model, "--channels", options.pop("hidden_channels")]
     words += ["--epochs", recipe.pop("epochs"), "--patience", plan.patience, "--seed", plan.seed]
     words += [*settings.spelled(recipe, "--set"), *settings.spelled(options, "--option")]
-    data = f"./{data}" if data.startswith("-") else data
-    return shlex.join(["kgfit", "train", data, *map(str, [*words, "--out", out])])
+    data = [f"./{path}" if path.startswith("-") and path != "-" else path for path in data]
+    return shlex.join(["kgfit", "train", *data, *map(str, [*words, "--out", out])])
 
 
 def _flags(source: Source) -> Iterator[Any]:

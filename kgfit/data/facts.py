@@ -2,66 +2,118 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from kgfit.data.keys import first_equal
-from kgfit.data.labels import TEXT, as_seen
+from kgfit.data.labels import TEXT, chained, to_arrow
+from kgfit.data.names import Names
+from kgfit.data.source import Source
 from kgfit.data.triplets import read_only
 from kgfit.data.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
+class Piece:
+    """A run of facts from one file or table, and what was assumed without being told."""
+
+    source: Source
+    size: int
+    first_rows: str = ""  # As an error shows them.
+    columns: tuple[int, ...] = (0, 1, 2)  # The positions of head, relation and tail.
+    assumes_no_header: bool = False
+    assumes_order: bool = False
+    assumes_spelling: bool = False  # That `2` and `2.0` are two labels.
+    is_exact: bool = False  # Whether kgfit wrote it.
+    split_column: str | None = None  # An unused column that seems to hold the user's own split.
+
+
+@dataclass(frozen=True)
 class Facts:
-    """Columns of labels, with optional weights, the unused columns, and how they were read."""
+    """Columns of labels, with what came beside them."""
 
     head: pa.ChunkedArray
     relation: pa.ChunkedArray
     tail: pa.ChunkedArray
     weights: np.ndarray | None = None
-    others: dict[str, Any] | None = None
-    source: dict[str, Any] = field(default_factory=dict)
+    others: dict[str, Any] = field(default_factory=dict)  # The unused columns.
+    pieces: tuple[Piece, ...] = ()
+    false: Facts | None = None  # The rows that `false_if=` marks; None without such a column.
+    names: tuple[Names, ...] = ()
+    blank_scope: str | None = None  # A digest of the RDF that its blank nodes belong to.
 
     def __len__(self) -> int:
         return len(self.relation)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Facts]) -> Facts:
+        """The facts of several files, each with blank nodes of its own."""
+        if len(parts) == 1:
+            return parts[0]
+        parts = [part.with_own_blank_nodes() for part in parts]
+        weights = [np.ones(len(it)) if it.weights is None else it.weights for it in parts]
+        filled = [part for part in parts if len(part)] or parts
+        common = [name for name in filled[0].others if all(name in it.others for it in filled)]
+        false = [part.false for part in parts if part.false is not None]
+        return cls(
+            chained([part.head for part in parts]),
+            chained([part.relation for part in parts]),
+            chained([part.tail for part in parts]),
+            np.concatenate(weights) if any(it.weights is not None for it in parts) else None,
+            {name: _Chain([part.others[name] for part in filled]) for name in common},
+            tuple(piece for part in parts for piece in part.pieces),
+            cls.joined(false) if false else None,
+            tuple(names for part in parts for names in part.names),
+        )
+
     def ids(self, entities: Vocabulary, relations: Vocabulary) -> np.ndarray:
         """The facts as `(n, 3)` ids of existing vocabularies."""
-        ends = entities.ids(_chained([self.head, self.tail]))
+        ends = entities.ids(chained([self.head, self.tail]))
         columns = [ends[: len(self)], relations.ids(self.relation), ends[len(self) :]]
         return read_only(np.stack(columns, axis=1))
 
+    def rows(self, keep: np.ndarray) -> Facts:
+        """The labels and weights of the rows that a mask selects."""
+        head, relation, tail = (it.filter(keep) for it in (self.head, self.relation, self.tail))
+        return Facts(head, relation, tail, None if self.weights is None else self.weights[keep])
 
-def index(parts: list[Facts]) -> tuple[Vocabulary, Vocabulary, list[np.ndarray]]:
-    """New vocabularies, as a rule in order of first appearance, and each part's ids `(n, 3)`."""
-    # In files, editors and copying change how accents and spaces are stored.
-    merge = any(part.source for part in parts)
-    entity_columns = [column for part in parts for column in (part.head, part.tail)]
-    entities, ends = _number(entity_columns, "entity", merge)
-    relations, middles = _number([part.relation for part in parts], "relation", merge)
-    columns = zip(ends[::2], middles, ends[1::2], strict=True)
-    return entities, relations, [read_only(np.stack(three, axis=1)) for three in columns]
+    def described(self, **changes: Any) -> Facts:
+        """The same facts with these fields of each `Source` changed."""
+        pieces = (replace(it, source=replace(it.source, **changes)) for it in self.pieces)
+        return replace(self, pieces=tuple(pieces))
+
+    def relabelled(self, entity: Callable, relation: Callable = lambda column: column) -> Facts:
+        """The same facts, true and false, with each column of labels passed through a function."""
+        false = None if self.false is None else self.false.relabelled(entity, relation)
+        head, tail = entity(self.head), entity(self.tail)
+        return replace(self, head=head, relation=relation(self.relation), tail=tail, false=false)
+
+    def with_own_blank_nodes(self, known: Vocabulary | None = None) -> Facts:
+        """Renames `_:b0` to `_:b0@1f0c3a9e`; given `known`, only where it has that label."""
+        if self.blank_scope is None:
+            return self
+
+        def scoped(labels: Any) -> Any:
+            renamed = pc.replace_substring_regex(labels, "^(_:[^@]*)$", rf"\1@{self.blank_scope}")
+            return (
+                renamed if known is None else pc.if_else(known.find(renamed) >= 0, renamed, labels)
+            )
+
+        names = tuple(replace(names, ids=scoped(names.ids)) for names in self.names)
+        return replace(self.relabelled(scoped), names=names, blank_scope=None)
 
 
-def _number(
-    columns: list[pa.ChunkedArray], kind: str, merge_lookalikes: bool
-) -> tuple[Vocabulary, list[np.ndarray]]:
-    encoded = _chained(columns).dictionary_encode().combine_chunks()
-    labels, ids = encoded.dictionary, encoded.indices.to_numpy()
-    if merge_lookalikes and not (seen := as_seen(labels)).equals(labels):
-        merged = seen.dictionary_encode().indices.to_numpy()
-        labels, ids = labels.take(np.unique(first_equal(merged))), merged[ids]
-    # Labels that are the numbers 0 to n - 1 become those ids, so arrays of them mean the same.
-    if len(labels) and labels[0].as_py().isdecimal():
-        own = Vocabulary.numbered(len(labels), kind)
-        if (numbers := own.find(labels)).min() >= 0:
-            labels, ids = own.labels, numbers[ids]
-    ends = np.cumsum([len(column) for column in columns])
-    return Vocabulary(labels, kind), np.split(ids, ends[:-1])
+@dataclass(frozen=True)
+class _Chain:
+    """One unused column of several files, put together only if it is ever used."""
 
+    parts: list[Any]
 
-def _chained(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
-    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], TEXT)
+    def to_arrow(self) -> pa.ChunkedArray:
+        columns = [to_arrow(part) for part in self.parts]
+        kinds = {column.type for column in columns}
+        return chained(columns, kinds.pop() if len(kinds) == 1 else TEXT)

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import os
+import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kgfit.data import reading, splitting, storage, summary
-from kgfit.data.facts import Facts, index
-from kgfit.data.keys import first_equal, occurs_in, row_keys
-from kgfit.data.triplets import Triplets, joined, read_only
+from kgfit.data.cleaning import cleaned
+from kgfit.data.paths import PathLike, Paths, expanded
+from kgfit.data.triplets import Triplets, as_numbers, joined, read_only
 from kgfit.data.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from kgfit.data.facts import Facts
 
 __all__ = ["SPLITS", "KnowledgeGraph", "Triplets"]
 
 SPLITS = ("train", "valid", "test", "valid_false", "test_false")
-PathLike: TypeAlias = str | os.PathLike[str]
 
 
 class KnowledgeGraph:
@@ -64,15 +66,24 @@ class KnowledgeGraph:
             state[name] = Triplets(self, *(splits or {}).get(name, ([], None)))
 
     @classmethod
-    def from_file(cls, path: PathLike, columns: Any = None, **options: Any) -> KnowledgeGraph:
-        """Reads delimited text, Parquet, JSON Lines or RDF, compressed or not.
+    def from_file(cls, path: Paths, columns: Any = None, **options: Any) -> KnowledgeGraph:
+        """Reads delimited text, a workbook, Parquet, JSON, RDF or GraphML, compressed or not.
+
+        Where the reading is in doubt, a `ReadingError` names the option that settles it.
 
         Args:
-            path: The file.
+            path: A file, a list of files, a glob pattern, a folder of parts, or "-".
             columns: The names, or positions from 0, of the head, relation and tail columns.
-            **options: `weight` (a column), `separator`, `encoding` and `header` (True or False).
+            **options:
+                separator, encoding, header, sheet: Where the reader's choice is not right.
+                weight: A column that says how much each fact counts.
+                false_if: Such as `{"label": 0}`: those rows are false facts.
+                ignore: Columns that only seem to mark false facts or splits.
+                separate_ids: Whether a head's id 1 and a tail's id 1 are different entities.
+                merge_decimals: Whether `2` and `2.0` are one label.
+                skip_bad_rows: Leaves out rows that hold no whole fact, and lists them.
         """
-        return cls.from_triplets(os.fspath(path), columns=columns, **options)
+        return cls.from_triplets(expanded(path), columns=columns, **options)
 
     @classmethod
     def from_folder(cls, path: PathLike, **options: Any) -> KnowledgeGraph:
@@ -85,19 +96,21 @@ class KnowledgeGraph:
     def from_triplets(
         cls, train: Any, valid: Any = None, test: Any = None, **options: Any
     ) -> KnowledgeGraph:
-        """Indexes rows of labels, pandas, Polars or Arrow tables, or files; see `from_file`."""
+        """Indexes rows, a pandas, Polars or Arrow table, a NetworkX graph or files."""
         given = _given(train=train, valid=valid, test=test)
-        return cls.from_facts({name: reading.read_facts(given[name], **options) for name in given})
+        return cls.from_facts(reading.read_splits(given, **options))
 
     @classmethod
     def from_facts(cls, parts: Mapping[str, Facts]) -> KnowledgeGraph:
         """Indexes what the readers gave for each split."""
-        if not len(parts.get("train", ())):
-            raise ValueError(summary.no_facts(parts["train"].source if "train" in parts else {}))
-        entities, relations, ids = index(list(parts.values()))
-        splits = {name: (rows, parts[name].weights) for name, rows in zip(parts, ids, strict=True)}
-        record = {"sources": {name: part.source for name, part in parts.items() if part.source}}
-        return cls(entities, relations, splits, record)._cleaned(parts["train"].others)
+        indexed, train = reading.indexed(parts), parts["train"]
+        graph = cls(indexed.entities, indexed.relations, indexed.splits, indexed.record)
+        if len(graph.valid) + len(graph.test):
+            return graph._cleaned()
+        graph = graph._cleaned(train)
+        if graph._others is not None and graph._others.names_the_splits:
+            return graph.split(by=graph.split_column)
+        return graph
 
     @classmethod
     def from_ids(
@@ -129,6 +142,16 @@ class KnowledgeGraph:
     def num_relations(self) -> int:
         return len(self.relations)
 
+    @property
+    def split_column(self) -> str | None:
+        """The column of the source that seems to hold the user's own split, if there is one."""
+        return None if self._others is None else self._others.split_column
+
+    @property
+    def blank_scopes(self) -> list[str]:
+        """Digests of the RDF files whose blank nodes the graph has under their own labels."""
+        return list(self._record.get("blank_scopes", ()))
+
     def encode(self, facts: Any, **options: Any) -> Triplets:
         """Any facts as `Triplets` of this graph, with their order, repeats and weights.
 
@@ -137,9 +160,13 @@ class KnowledgeGraph:
         """
         if isinstance(facts, Triplets):
             return facts if facts.graph is self else Triplets(self, self._own(facts), facts.weights)
-        if (ids := reading.as_numbers(facts)) is not None:
+        if (ids := as_numbers(facts)) is not None:
             return Triplets(self, ids)
         labelled = reading.read_facts(facts, every_row=True, **options)
+        if labelled.false:
+            warnings.warn(f"Left out the false facts: {len(labelled.false):,} rows.", stacklevel=2)
+        if labelled.blank_scope not in self.blank_scopes:
+            labelled = labelled.with_own_blank_nodes(self.entities)
         return Triplets(self, labelled.ids(self.entities, self.relations), labelled.weights)
 
     def split(
@@ -166,12 +193,17 @@ class KnowledgeGraph:
         sizes = _given(test=test, valid=valid)
         pool = joined(self, [self.train, *(getattr(self, name) for name in sizes)])
         chosen = None if relations is None else self.relations.ids(relations)
+        others = self._others
         if by is None:
+            if others is not None and others.split_column and (test is not None or not self.test):
+                raise others.doubt()
             rows, notes = splitting.by_pair(pool, sizes, chosen, seed)
         else:
-            rows, notes = splitting.by_column(pool, sizes, chosen, self._others, by)
+            rows, notes = splitting.by_column(pool, sizes, chosen, others, by)
         splits = {name: _parts(pool[selected]) for name, selected in rows.items()}
-        return self._replaced(splits, {"split": notes})
+        # After a split by a column, the facts can still be split by another.
+        others = others.regrouped(rows) if others and by and len(rows) == 3 else None
+        return self._replaced(splits, {"split": notes}, others)
 
     def with_splits(self, **splits: Any) -> KnowledgeGraph:
         """The same vocabularies with the named splits replaced by exactly the facts given."""
@@ -188,26 +220,36 @@ class KnowledgeGraph:
         Args:
             table: A file, a table, rows of `(id, name)` or `(id, name, type)`, or `{id: name}`.
             id, name, type: The columns, by name or position, where the header does not tell.
-            **options: `separator`, `encoding` and `header`, as in `from_file`.
+            **options: `separator`, `encoding`, `header`, `sheet`, `skip_bad_rows`: see `from_file`.
         """
         names = reading.read_names(table, id, name, type, **options)
         entities, relations = names.attached(self.entities, self.relations)
         return KnowledgeGraph(entities, relations, self._splits(), self._record, self._others)
 
-    def extended(self, facts: Any, **options: Any) -> KnowledgeGraph:
-        """This graph with more training facts. New labels follow the old, whose ids stay."""
-        entities, relations = self.entities, self.relations
-        if (ids := reading.as_numbers(facts)) is None:
-            facts = reading.read_facts(facts, **options)
-            entities = entities.extended(facts.head).extended(facts.tail)
-            relations = relations.extended(facts.relation)
-        elif ids.dtype.kind in "iu" and ids.shape[1:] == (3,):
-            if entities.is_numbered:
-                entities = entities.extended(ids[:, ::2].max(initial=0))
-            if relations.is_numbered:
-                relations = relations.extended(ids[:, 1].max(initial=0))
-        grown = KnowledgeGraph(entities, relations, self._splits(), self._record)
-        return grown.with_splits(train=joined(grown, [grown.train, grown.encode(facts)]))._cleaned()
+    def extended(self, facts: Any, names: Any = None, **options: Any) -> KnowledgeGraph:
+        """This graph with more training facts. New labels follow the old, whose ids stay.
+
+        Args:
+            facts: As for `encode`. Names and types that their file or graph has come with them.
+            names: More names and types, as for `with_names`.
+            **options: For reading `facts`, as in `from_file`.
+        """
+        if (ids := as_numbers(facts)) is None:
+            new = reading.appended(self, reading.read_facts(facts, **options))
+            grown = KnowledgeGraph(new.entities, new.relations, self._splits(), self._record)
+            added = {name: Triplets(grown, *parts) for name, parts in new.splits.items()}
+        else:
+            entities, relations = self.entities, self.relations
+            if ids.dtype.kind in "iu" and ids.shape[1:] == (3,):
+                if entities.is_numbered:
+                    entities = entities.extended(ids[:, ::2].max(initial=0))
+                if relations.is_numbered:
+                    relations = relations.extended(ids[:, 1].max(initial=0))
+            grown = KnowledgeGraph(entities, relations, self._splits(), self._record)
+            added = {"train": Triplets(grown, ids)}
+        splits = {name: joined(grown, [getattr(grown, name), added[name]]) for name in added}
+        grown = grown.with_splits(**splits)._cleaned()
+        return grown if names is None else grown.with_names(names)
 
     def summary(self) -> dict[str, Any]:
         """What was read, decided and counted, ready for JSON. `str(graph)` puts it in words."""
@@ -251,27 +293,20 @@ class KnowledgeGraph:
             mapped[:, columns] = own.ids(other.labels_of(used))[positions]
         return read_only(mapped)
 
-    def _cleaned(self, others: dict[str, Any] | None = None) -> KnowledgeGraph:
-        """Each fact once, and in the first of train, test and valid that has it."""
-        kept: dict[str, Triplets] = {}
-        duplicates, overlap, columns = self._record.get("duplicates", 0), {}, None
-        for name in ("train", "test", "valid"):
-            facts = getattr(self, name)
-            first = first_equal(row_keys(*np.asarray(facts).T))
-            keep = first == np.arange(len(facts))
-            duplicates += len(facts) - int(keep.sum())
-            if name == "train" and others is not None:
-                columns = splitting.OtherColumns(others, (np.cumsum(keep) - 1)[first])
-            for earlier, known in kept.items():
-                shared = keep & occurs_in(np.asarray(facts), np.asarray(known))
-                keep &= ~shared
-                if shared.any():
-                    overlap[f"{name} in {earlier}"] = int(shared.sum())
-            kept[name] = facts if keep.all() else facts[keep]
-        record = {"duplicates": duplicates, "overlap": self._record.get("overlap", {}) | overlap}
-        return self._replaced(
-            {name: _parts(facts) for name, facts in kept.items()}, record, columns
-        )
+    def _cleaned(self, train: Facts | None = None) -> KnowledgeGraph:
+        """Each fact once. The other columns of the `train` that was read are kept for `split`."""
+        clean, others = cleaned(self), None
+        if train is not None and train.others:
+            piece = train.pieces[0]
+            others = splitting.OtherColumns(
+                train.others, clean.fact_of_row, piece.split_column, piece.first_rows
+            )
+        record = {
+            "duplicates": self._record.get("duplicates", 0) + clean.duplicates,
+            "overlap": self._record.get("overlap", {}) | clean.overlap,
+        }
+        splits = {name: _parts(facts) for name, facts in clean.splits.items()}
+        return self._replaced(splits, record, others)
 
 
 def _given(**values: Any) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pa.large_string()
+
+POINT_ZERO = r"^(-?\d+)\.0$"  # A whole number that was written as a decimal.
 
 _FEW = 1_000
 
@@ -36,6 +38,20 @@ def to_numpy(numbers: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return np.from_dlpack(in_one_piece(numbers))
 
 
+def is_true(mask: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """An Arrow mask as a NumPy one, with False for null; likewise without pandas."""
+    mask = pc.and_kleene(mask.is_valid(), mask) if mask.null_count else mask
+    return to_numpy(mask.cast(pa.uint8())).astype(bool)
+
+
+def chained(
+    columns: Iterable[pa.Array | pa.ChunkedArray], kind: pa.DataType = TEXT
+) -> pa.ChunkedArray:
+    """The columns end to end, without a copy."""
+    chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
+    return pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
+
+
 def to_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
     """One column of any kind as Arrow, with None and NaN as nulls."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
@@ -50,6 +66,17 @@ def to_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):  # Mixed kinds, such as 7 beside "a".
         return pa.array([_cell(value) for value in values], TEXT)
+
+
+def to_cells(values: Any) -> pa.ChunkedArray:
+    """One column of any kind as Arrow, with null also for empty text."""
+    column = to_arrow(values)
+    if column.type not in (pa.string(), pa.string_view(), TEXT):
+        return chained([column], column.type)
+    lengths = pc.binary_length(column := chained([column]))
+    return (
+        pc.if_else(pc.equal(lengths, 0), None, column) if pc.min(lengths).as_py() == 0 else column
+    )
 
 
 def to_labels(values: Any, what: str = "labels") -> pa.Array | pa.ChunkedArray:

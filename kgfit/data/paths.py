@@ -15,6 +15,12 @@ Paths: TypeAlias = PathLike | Sequence[PathLike]
 
 STANDARD_INPUT = Path("-")
 
+#: The files of a folder that may hold facts.
+DATA_SUFFIXES = {"", ".txt", ".tsv", ".csv", ".tab", ".del", ".sif", ".parquet", ".xlsx", ".xls"}
+DATA_SUFFIXES |= {".jsonl", ".ndjson", ".json", ".jsonld", ".graphml"}
+DATA_SUFFIXES |= {".nt", ".nq", ".ttl", ".n3", ".trig", ".rdf", ".owl"}
+_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip", ".zst")
+
 
 def expanded(paths: Paths) -> list[Path]:
     """Each path once, with a pattern replaced by its matches. What matches nothing stays."""
@@ -37,12 +43,37 @@ def files_under(folder: Path) -> list[Path]:
     return found
 
 
+def plain_name(path: Path) -> Path:
+    """The file's name in lower case, without the suffix of its compression."""
+    name = Path(path.name.lower())
+    return name.with_suffix("") if name.suffix in _COMPRESSIONS else name
+
+
+def parts_in(path: Path) -> list[Path]:
+    """The files of a folder that holds one table in parts, as Spark writes it; else none."""
+    if not path.is_dir():
+        return []
+    files = [file for file in files_under(path) if plain_name(file).suffix in DATA_SUFFIXES]
+    names = [plain_name(file) for file in files]
+    is_parquet = all(name.suffix == ".parquet" for name in names)
+    # Parts have a number. Files such as nodes.parquet and edges.parquet are different tables.
+    pattern = r"\d" if is_parquet else r"^part[-_.]?\d"
+    is_parts = (is_parquet and len(names) == 1) or all(re.search(pattern, it.name) for it in names)
+    return files if is_parts else []
+
+
 def input_files(data: Paths) -> list[Path]:
     """The existing files that reading `data` opens. A dataset's name and `-` have none."""
+    from kgfit.data import storage
     from kgfit.data.reading.folders import files_read
 
+    def opened(path: Path) -> list[Path]:
+        if not path.is_dir():
+            return [path]
+        return files_under(path) if storage.holds_graph(path) else files_read(path)
+
     paths = [path for path in expanded(data) if path != STANDARD_INPUT and path.exists()]
-    return [file for path in paths for file in (files_read(path) if path.is_dir() else [path])]
+    return [file for path in paths for file in opened(path)]
 
 
 def path_digest(path: PathLike) -> str:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import numbers
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgfit.data.errors import ReadingError
 from kgfit.data.keys import first_equal, pair_keys
-from kgfit.data.reading.table import Table
-from kgfit.data.reading.values import SPLIT_WORDS, to_order
+from kgfit.data.labels import TEXT, to_cells
 from kgfit.data.triplets import Triplets
+from kgfit.data.values import SPLIT_WORDS, to_order
 
 # The rows of each split, and notes for the summary.
 Split = tuple[dict[str, np.ndarray], dict[str, Any]]
@@ -22,10 +23,34 @@ Split = tuple[dict[str, np.ndarray], dict[str, Any]]
 
 @dataclass(frozen=True)
 class OtherColumns:
-    """The columns that a source had beside the facts, and the training fact of each row."""
+    """The columns that a source had beside the facts, and the fact of each row."""
 
     columns: dict[str, Any]
-    fact_of_row: np.ndarray
+    fact_of_row: np.ndarray  # Among the facts of train, test and valid, in that order.
+    split_column: str | None = None  # The one that seems to hold the user's own split.
+    first_rows: str = ""
+
+    @property
+    def names_the_splits(self) -> bool:
+        """Whether `split_column` says train, valid or test in every row."""
+        name = self.split_column
+        return name in self.columns and split_marks(self.columns[str(name)]) is not None
+
+    def regrouped(self, rows: dict[str, np.ndarray]) -> OtherColumns:
+        """The same for the facts as these masks divide them."""
+        order = np.concatenate([np.flatnonzero(rows[name]) for name in ("train", "test", "valid")])
+        return replace(self, fact_of_row=np.argsort(order)[self.fact_of_row])
+
+    def doubt(self) -> ReadingError:
+        """Why a random split is not drawn."""
+        name, advice = self.split_column, " To have it followed, write train, valid or test in it."
+        ways_out = {"To follow it": {"by": name}} if self.names_the_splits else {}
+        return ReadingError(
+            f"The column {name!r} seems to hold your own split, which a random one would undo."
+            + advice * (not ways_out),
+            ways_out | {"To read the facts without it": {"ignore": name}},
+            self.first_rows,
+        )
 
 
 def by_pair(pool: Triplets, sizes: dict[str, float], chosen: np.ndarray | None, seed: int) -> Split:
@@ -80,15 +105,16 @@ def by_column(
     matches = [other for other in names if other.lower() == str(name).lower()]
     if not matches:
         raise ValueError(f"There is no column {name!r} to split by. Choose from {names}.")
-    column = Table([others.columns[matches[0]]]).values(0)
+    column = to_cells(others.columns[matches[0]])
     allowed = _allowed(np.asarray(pool), chosen)
-    marks = _marks(column)
+    marks = split_marks(column)
     values = to_order(column, name) if marks is None else marks
     earliest = np.full(len(pool), values.max())  # A repeated fact was known from its first date.
     np.minimum.at(earliest, others.fact_of_row, values)
     notes: dict[str, Any] = {
         "method": f"by the column {name!r}",
         "relations": _labels(pool, chosen),
+        "column": matches[0],
     }
     if marks is not None:
         earliest[~allowed] = 0
@@ -107,9 +133,9 @@ def _labels(pool: Triplets, chosen: np.ndarray | None) -> list[str] | None:
     return None if chosen is None else pool.graph.relations.take(chosen)
 
 
-def _marks(column: pa.ChunkedArray) -> np.ndarray | None:
+def split_marks(column: Any) -> np.ndarray | None:
     """0, 1 and 2 for a column that says train, valid or test in every row."""
-    words = pc.utf8_lower(column.cast(pa.large_string()))
+    words = pc.utf8_lower(to_cells(column).cast(TEXT))
     found = pc.index_in(words, value_set=pa.array(list(SPLIT_WORDS), words.type))
     if found.null_count:
         return None

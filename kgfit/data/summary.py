@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kgfit.data.errors import counted, some
 from kgfit.data.keys import occurs_in
 
 if TYPE_CHECKING:
     from kgfit.data.graph import KnowledgeGraph
+
+_MOST_SOURCES = 8
 
 
 def summarize(graph: KnowledgeGraph, record: dict[str, Any]) -> dict[str, Any]:
@@ -34,25 +37,24 @@ def summarize(graph: KnowledgeGraph, record: dict[str, Any]) -> dict[str, Any]:
         "overlap_removed": record.get("overlap", {}),
         "split": record.get("split"),
         "held_out": {name: _held_out(graph, name) for name in ("valid", "test") if splits[name]},
-        "notes": _doubts(graph, sources.get("train", {})),
     }
 
 
 def describe(summary: dict[str, Any]) -> str:
     """The summary in words."""
     lines = [
-        f"Knowledge graph: {_count(summary['facts'], 'fact')}, "
-        f"{_count(summary['entities'], 'entity', 'entities')}, "
-        f"{_count(summary['relations'], 'relation')}"
+        f"Knowledge graph: {counted(summary['facts'], 'fact')}, "
+        f"{counted(summary['entities'], 'entity', 'entities')}, "
+        f"{counted(summary['relations'], 'relation')}"
     ]
-    lines += [_source(source) for source in summary["sources"].values()]
+    lines += _sources(list(summary["sources"].values()))
     lines.append(
-        f"{_count(summary['duplicates'], 'duplicate')} dropped, "
-        f"{_count(summary['literals'], 'literal')} left out"
+        f"{counted(summary['duplicates'], 'duplicate')} dropped, "
+        f"{counted(summary['literals'], 'literal')} left out"
     )
     if summary["named_entities"] or summary["entity_types"]:
-        named = _count(summary["named_entities"], "entity", "entities")
-        lines.append(f"{named} named, {_count(summary['entity_types'], 'type')}")
+        named = counted(summary["named_entities"], "entity", "entities")
+        lines.append(f"{named} named, {counted(summary['entity_types'], 'type')}")
     split = summary["split"] or {}
     if summary["held_out"]:
         sizes = ", ".join(f"{size:,} {name}" for name, size in summary["splits"].items())
@@ -61,22 +63,14 @@ def describe(summary: dict[str, Any]) -> str:
         lines.append("False facts: {valid:,} valid, {test:,} test".format(**summary["false_facts"]))
     for pair, size in summary["overlap_removed"].items():
         later, earlier = pair.split(" in ")
-        facts = _count(size, f"{later} fact")
+        facts = counted(size, f"{later} fact")
         lines.append(f"Removed an overlap: {facts} also in {earlier}, now in {earlier} only")
     lines += [_risks(name, counts) for name, counts in summary["held_out"].items()]
     if stuck := split.get("cannot_hold_out"):
-        listed = ", ".join(map(repr, stuck[:20])) + ", ..." * (len(stuck) > 20)
-        lines.append(f"{_count(len(stuck), 'relation')} cannot be held out: {listed}")
+        listed = some(list(map(repr, stuck)), 20)
+        lines.append(f"{counted(len(stuck), 'relation')} cannot be held out: {listed}")
     lines += [split["shortfall"]] if "shortfall" in split else []
-    return "\n  ".join(lines + summary["notes"])
-
-
-def no_facts(source: dict[str, Any]) -> str:
-    """Why a source gave no graph."""
-    message = f"{source.get('name', 'The training data')} holds no facts"
-    if literals := source.get("literals"):
-        return f"{message} between entities: {_count(literals, 'literal')} left out."
-    return f"{message}."
+    return "\n  ".join(lines)
 
 
 def _held_out(graph: KnowledgeGraph, name: str) -> dict[str, Any]:
@@ -90,51 +84,42 @@ def _held_out(graph: KnowledgeGraph, name: str) -> dict[str, Any]:
     }
 
 
-def _doubts(graph: KnowledgeGraph, source: dict[str, Any]) -> list[str]:
-    """Where no header told the roles, whatever suggests that they were misread."""
-    is_assumed, has_header = source.get("order_assumed"), source.get("header", True)
-    if (has_header and not is_assumed) or not len(graph.train):
-        return []
-    train = np.asarray(graph.train)
-    uses = [np.bincount(column) for column in train.T]
-    notes = _order_note([np.count_nonzero(counts) for counts in uses]) if is_assumed else []
-    alone = uses[1][train[0, 1]] == 1 and np.isin(train[:, ::2], train[0, ::2]).sum() == 2
-    if alone and not has_header and len(train) > 5 * graph.num_relations:
-        row = graph.train[:1].labels()[0]
-        notes.append(f"The row {row} shares no label with any other. If a header: header=True.")
-    return notes
-
-
-def _order_note(distinct: list[Any]) -> list[str]:
-    """Relations are few: say so if a column taken for entities looks more like them."""
-    fewest = int(np.argmin(distinct))
-    if 2 * distinct[fewest] > distinct[1] or distinct[1] < 3:
-        return []
-    head, tail = (at for at in range(3) if at != fewest)
-    return [
-        f"Check the order: the middle column has {distinct[1]:,} distinct values and column "
-        f"{fewest} only {distinct[fewest]:,}. If that one is the relation, "
-        f"pass columns=({head}, {fewest}, {tail})."
+def _sources(sources: list[dict[str, Any]]) -> list[str]:
+    """A line for each file; of very many, the later ones only where they left something out."""
+    shown = [it for at, it in enumerate(sources) if at < _MOST_SOURCES or _left_out(it)]
+    lines = [
+        f"Read {it['name']}: " + "; ".join([it["format"], *_columns(it), *_left_out(it)])
+        for it in shown
     ]
+    if more := len(sources) - len(shown):
+        lines.append(f"Read {counted(more, 'more file')}")
+    return lines + [f"Not read: {some(it['unread'])}" for it in sources if it.get("unread")]
 
 
-def _source(source: dict[str, Any]) -> str:
-    text = f"Read {source['name']}: {source['format']}"
-    if columns := source.get("columns"):
-        text += "; " + ", ".join(f"{role} = {column!r}" for role, column in columns.items())
-    if skipped := source.get("skipped_lines"):
-        text += f"; {_count(skipped, 'line')} above the table skipped"
-    return text
+def _columns(source: dict[str, Any]) -> list[str]:
+    roles = ", ".join(f"{role} = {it!r}" for role, it in source.get("columns", {}).items())
+    unused = some(list(map(repr, source.get("unused_columns", []))), 20)
+    return [phrase for phrase in (roles, unused and f"unused columns: {unused}") if phrase]
+
+
+def _left_out(source: dict[str, Any]) -> list[str]:
+    phrases = []
+    if count := source.get("skipped_lines"):
+        phrases.append(f"{counted(count, 'line')} above the table skipped")
+    if count := source.get("comments"):
+        phrases.append(f"{counted(count, 'comment')} skipped")
+    if count := source.get("lone_nodes"):
+        phrases.append(f"{counted(count, 'node')} in no fact left out")
+    if rows := source.get("bad_rows"):
+        where = f"{source['unit']}{'s' * (len(rows) > 1)} {some(rows)}"
+        phrases.append(f"{counted(len(rows), 'bad row')} skipped ({where})")
+    return phrases
 
 
 def _risks(name: str, counts: dict[str, Any]) -> str:
-    absent = _count(counts["entities_absent_from_train"], "entity", "entities")
+    absent = counted(counts["entities_absent_from_train"], "entity", "entities")
     text = (
         f"{name}: {counts['reversed_in_train']:.1%} have their reversed pair in train; "
-        f"{absent} absent from train, in {_count(counts['facts_with_absent_entities'], 'fact')}"
+        f"{absent} absent from train, in {counted(counts['facts_with_absent_entities'], 'fact')}"
     )
     return text + (f"; an overlap of {counts['in_train']:,} with train" * bool(counts["in_train"]))
-
-
-def _count(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"

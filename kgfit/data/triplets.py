@@ -79,6 +79,14 @@ class Triplets:
         return f"Triplets({len(self):,} {'facts' if self._weights is None else 'weighted facts'})"
 
 
+def as_numbers(facts: Any) -> np.ndarray | None:
+    """The facts as an array, if they are an array or a tensor of numbers and so hold no labels."""
+    if isinstance(facts, Triplets) or hasattr(facts, "columns") or not hasattr(facts, "__array__"):
+        return None
+    array = np.asarray(facts.detach().cpu().numpy() if hasattr(facts, "detach") else facts)
+    return array if array.dtype.kind in "iufbc" else None
+
+
 def read_only(array: np.ndarray) -> np.ndarray:
     """The same array, locked, so that `Triplets` can keep it without a copy."""
     array.flags.writeable = False

@@ -10,7 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgfit.data.labels import TEXT, from_integers, from_strings, in_one_piece, to_labels, to_numpy
+from kgfit.data.escaping import unescaped
+from kgfit.data.labels import (
+    TEXT,
+    from_integers,
+    from_strings,
+    in_one_piece,
+    is_true,
+    to_labels,
+    to_numpy,
+)
 from kgfit.data.lookup import AMBIGUOUS, MISSING, IriEndings, Lookup, positions_of, where
 
 # Ids are 32-bit, and models number the inverse of a relation after all the relations.
@@ -161,7 +170,10 @@ class Vocabulary:
     def of_type(self, type: str) -> np.ndarray:
         """The ids that have this type, alone or among others."""
         if self._types is None:
-            raise ValueError(f"No {self.kind} has a type. Attach types with `with_names`.")
+            raise ValueError(
+                f"No {self.kind} has a type. Attach types with `with_names`, or with "
+                "`kgfit train --names`."
+            )
         wanted = set(type_names(str(type)))
         cells = [cell for cell in self._type_cells() if wanted <= set(type_names(cell))]
         if not wanted or not cells:
@@ -234,6 +246,10 @@ class Vocabulary:
             ids[unknown] = self._by_name.find(where(queries, unknown))
         if not self.is_numbered and (unknown := ids == MISSING).any():
             ids[unknown] = self._by_ending.find(where(queries, unknown))
+        if (ids == MISSING).any():  # A label that was copied from one of kgfit's CSV files.
+            rows = np.flatnonzero((ids == MISSING) & is_true(pc.starts_with(queries, "'")))
+            cells = queries.take(from_integers(rows)).to_pylist()
+            ids[rows] = self.find(from_strings([unescaped(cell) for cell in cells]))
         return ids
 
     def _reason(self, query: str, outcome: int, others: int = 0, suggests: bool = True) -> str:

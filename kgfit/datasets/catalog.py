@@ -14,6 +14,7 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
+from kgfit.data import reading
 from kgfit.data.graph import KnowledgeGraph
 
 OFFLINE_VARIABLE = "KGFIT_OFFLINE_DIR"
@@ -46,7 +47,12 @@ class Dataset:
             for file in self.files:
                 for name, content in _unpacked(file.path, self._content(file)):
                     Path(folder, Path(name).name).write_bytes(content)
-            return KnowledgeGraph.from_folder(folder, columns=(0, 1, 2), header=False)
+            parts = reading.read_folder(folder, columns=(0, 1, 2), header=False)
+        # The folder differs each time, but the source is the same.
+        digest = hashlib.sha256(self.name.encode()).hexdigest()[:16]
+        return KnowledgeGraph.from_facts(
+            {name: it.described(path_digest=digest, unread=()) for name, it in parts.items()}
+        )
 
     def _content(self, file: File) -> bytes:
         url, folder = f"{self.address}/{file.path}", os.environ.get(OFFLINE_VARIABLE)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from kgfit.data.graph import KnowledgeGraph, PathLike
+from kgfit.data.graph import KnowledgeGraph
+from kgfit.data.paths import PathLike
 from kgfit.datasets.loading import load
 
 

@@ -9,7 +9,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from kgfit.data.graph import KnowledgeGraph, PathLike
+from kgfit.data.graph import KnowledgeGraph
+from kgfit.data.paths import STANDARD_INPUT, PathLike, Paths, expanded
 from kgfit.datasets.catalog import DATASETS, OFFLINE_VARIABLE, VERSION
 
 NAMES = ("countries", *DATASETS)
@@ -29,7 +30,8 @@ def load(name: str, data_dir: PathLike | None = None) -> KnowledgeGraph:
         raise ValueError(f"Unknown dataset {name!r}. {_choices(name)}")
     if known == "countries":
         folder = Path(__file__).with_name("countries")
-        return KnowledgeGraph.from_folder(folder).with_names(folder / "types.tsv")
+        files = (folder / f"{split}.tsv" for split in ("train", "valid", "test"))
+        return KnowledgeGraph.from_triplets(*files).with_names(folder / "types.tsv")
     dataset = DATASETS[known]
     root = Path(data_dir or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets").expanduser()
     if (prepared := root / dataset.builder_name / VERSION).exists():
@@ -44,14 +46,14 @@ def load(name: str, data_dir: PathLike | None = None) -> KnowledgeGraph:
     return builders.prepare(known, root)
 
 
-def resolve(source: PathLike, **reader_options: Any) -> KnowledgeGraph:
-    """The graph in a file or a folder, or else the dataset of that name."""
+def resolve(data: Paths, **reader_options: Any) -> KnowledgeGraph:
+    """The graph in a folder, or in what `from_file` takes, or else the dataset of that name."""
     options = {key: value for key, value in reader_options.items() if value is not None}
-    path = Path(source).expanduser()
-    if path.is_dir():
-        return KnowledgeGraph.from_folder(path, **options)
-    if path.exists():
-        return KnowledgeGraph.from_file(path, **options)
+    source, *more = paths = expanded(data)
+    if source.is_dir() and not more:
+        return KnowledgeGraph.from_folder(source, **options)
+    if more or source.exists() or source == STANDARD_INPUT:
+        return KnowledgeGraph.from_file(paths, **options)
     if _known(str(source)) is None:
         raise FileNotFoundError(f"{source} is no file, folder or dataset. {_choices(str(source))}")
     if options:

@@ -39,6 +39,7 @@ def write(titles: Sequence[str], rows: Iterable[Sequence[Any]], path: Path) -> N
     """Writes a string as text, which Excel takes for no formula, number, date or link."""
     options = {"constant_memory": True, "nan_inf_to_errors": True, "use_zip64": True}
     with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
+        book.set_properties({"author": "kgfit"})  # Tells the reader to trim no cell.
         sheet = book.add_worksheet()
         # The text format keeps `007` as it is even once the user has edited the cell.
         text = book.add_format({"num_format": "@"})

@@ -32,7 +32,7 @@ def facts_table(facts):
     return pa.table({"head": head, "relation": relation, "tail": tail, **figures})
 
 
-@pytest.mark.parametrize("suffix", [".json", ".parquet"])
+@pytest.mark.parametrize("suffix", tables.SUFFIXES)
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.tuples(labels, labels, labels), min_size=1, max_size=6, unique=True))
 @example([("@Peru", "'@Peru", "''=1"), ("007", "<r>x</r>", " a ")])

@@ -1,20 +1,33 @@
-"""From files, tables and rows to columns of labels.
+"""From files, tables and rows to columns of labels, and from those to ids.
 
 A source yields a `Table` (`sources`, and a module for each format), and a table yields facts,
-queries or names. A format's module, and so its library, is imported only when it is needed.
+queries or names.
 """
 
-from kgfit.data.reading.folders import read_folder
-from kgfit.data.reading.names import read_names
-from kgfit.data.reading.queries import QueryRow, read_queries, read_query_rows
-from kgfit.data.reading.triplets import as_numbers, read_facts
+from __future__ import annotations
 
-__all__ = [
-    "QueryRow",
-    "as_numbers",
-    "read_facts",
-    "read_folder",
-    "read_names",
-    "read_queries",
-    "read_query_rows",
-]
+import importlib
+from typing import Any
+
+# Names load on first use, so that a program which only answers queries imports no reader.
+_HOMES = {
+    "QueryRow": "reading.queries",
+    "ReadingError": "errors",
+    "appended": "reading.indexing",
+    "as_numbers": "triplets",
+    "indexed": "reading.indexing",
+    "read_fact_rows": "reading.queries",
+    "read_facts": "reading.triplets",
+    "read_folder": "reading.folders",
+    "read_names": "reading.names",
+    "read_queries": "reading.queries",
+    "read_query_rows": "reading.queries",
+    "read_splits": "reading.triplets",
+}
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"kgfit.data.{_HOMES[name]}"), name)

@@ -2,253 +2,163 @@
 
 from __future__ import annotations
 
-import itertools
-import numbers
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
+from kgfit.data.errors import ANY_COLUMNS, Placeholder
+from kgfit.data.reading import headers
+from kgfit.data.reading.headers import simplified
+from kgfit.data.reading.marks import FALSE, TRUE, few_words, refuse_false_facts
+from kgfit.data.reading.options import FactOptions
+from kgfit.data.reading.sources import read_table
 from kgfit.data.reading.table import Table
-
-ROLES = ("head", "relation", "tail")
-
-# Header families in order of priority. Names are compared by `simplified`.
-_FAMILY_NAMES = """
-    startid/type/endid  _start/_type/_end  subject/predicate/object  node1/label/node2
-    xindex/relation/yindex  head/relation/tail  source/metaedge/target  subj/pred/obj  sub/pred/obj
-    src/rel/dst  entity1/relation/entity2  e1/rel/e2  lhs/rel/rhs
-    sourcenode/edgetype/targetnode  headentity/relation/tailentity  source/edge/destination
-    origin/relation/destination  s/p/o  h/r/t
-"""
-_FAMILIES = [family.split("/") for family in _FAMILY_NAMES.split()]
-# These words also name the dates of a fact, so they yield to the others under any ending.
-_LAST_FAMILIES = [["from", "relation", "to"], ["start", "type", "end"]]
-# The words that name a relation column, beside any family's head and tail.
-_SURE_RELATIONS = ["predicate", "relation", "relationship", "relationtype", "relationshiptype"]
-_SURE_RELATIONS += ["reltype", "edgetype", "edgelabel", "metaedge"]
-_RELATIONS = [*_SURE_RELATIONS, "rel", "pred", "property", "edge", "interaction", "type", "label"]
-_NEO4J_END = re.compile(r":(START|END)_ID\b")
-_ENDINGS = ("", "id", "index", "label", "name", "s")
-_ORDER = [
-    *itertools.product(_ENDINGS, _FAMILIES),
-    *((ending, family) for family in _LAST_FAMILIES for ending in _ENDINGS),
-]
-_ALL_WORDS = {word + end for end, family in _ORDER for word in (*family, *_RELATIONS)}
-_TRUE, _FALSE = {"true", "1", "yes"}, {"false", "0", "-1", "no"}
-_WAY_OUT = "or pass columns= to read it as it is."
+from kgfit.data.triplets import as_numbers
 
 
-def simplified(name: Any) -> str:
-    """A header without case, punctuation or Neo4j's id space: `:START_ID(Person)` is `startid`."""
-    return re.sub(r"\(.*\)$|[\W_]", "", str(name)[:200].lower())
-
-
-def known_roles(header: Sequence[str]) -> list[int | None]:
-    """The positions of head, relation and tail, as far as the header names them."""
-    positions = {simplified(name): at for at, name in reversed(list(enumerate(header)))}
-    best: list[int | None] = [None] * 3
-    if _ALL_WORDS.isdisjoint(positions):
-        return best
-    positions |= {name.lower(): at for at, name in enumerate(header) if name.startswith("_")}
-    for ending, (head, relation, tail) in _ORDER:
-        if ending and len(head) == 1:
-            continue
-        words = [relation] if len(head) == 1 else [relation, *_RELATIONS]
-        names = [word + end for end in (ending, *_ENDINGS) for word in words]
-        middle = next((positions[name] for name in names if name in positions), None)
-        found = [positions.get(head + ending), middle, positions.get(tail + ending)]
-        if found.count(None) < best.count(None):
-            best = found
-        if None not in best:
-            return best
-    return best
-
-
-def is_header(cells: list[str]) -> bool:
-    """Whether a line names columns of facts. It must not mistake a fact for one."""
-    named = [cell for cell in cells if cell]
-    if len(named) > 1 and all(re.fullmatch(r"\?\w+", cell) for cell in named):
-        return True
-    if any(map(_NEO4J_END.search, named)):
-        return True
-    roles = known_roles(cells)
-    missing = roles.count(None)
-    words = min(map(len, named)) > 1 and (len(named) != 3 or roles[1] is None)
-    # As in `drug, relation, disease`. At either end of a fact the word may be an entity.
-    sure = any(simplified(cell) in _SURE_RELATIONS for cell in named[1:-1])
-    return missing == 0 or (missing == 1 and words) or sure
-
-
-def position_of(table: Table, column: Any) -> int:
-    """The position of a column that the user gave by name or by position."""
-    header = table.header or []
-    if isinstance(column, str):
-        for form in (str, simplified):
-            matches = [at for at, name in enumerate(header) if form(name) == form(column)]
-            if len(matches) == 1:
-                return matches[0]
-        column = int(column) if column.isdecimal() else column
-    if isinstance(column, numbers.Integral) and 0 <= int(column) < len(table.columns):
-        return int(column)
-    raise ValueError(f"{table.name} has no single column {column!r}. It has {listed(table)}.")
-
-
-def listed(table: Table) -> str:
-    """The columns, by their header or their first row."""
-    filled = table.filled()
-    cells = [table.title(at) if table.header else table.values(at)[0].as_py() for at in filled[:20]]
-    text = ", ".join(f"{cell!s:.40}" for cell in cells) + ", ..." * (len(filled) > 20)
-    return f"{len(filled)} column{'s' * (len(filled) != 1)} ({text})"
+def fact_table(source: Any, options: FactOptions) -> Table:
+    """The table of one source, under a header that names roles or the user's columns."""
+    source = source if (ids := as_numbers(source)) is None else ids
+    return read_table(
+        source, headers.is_header, options, options.needed_columns, options.side_columns
+    )
 
 
 def chosen_roles(table: Table, columns: Any, counts: tuple[int, ...] = (3,)) -> list[int | None]:
     """The positions of the user's `columns=`. In a query, None stands for an absent one."""
-    if not isinstance(columns, Sequence) or isinstance(columns, str) or len(columns) != 3:
-        raise ValueError(f"columns= takes three, as (head, relation, tail); got {columns!r}.")
-    positions = [None if column is None else position_of(table, column) for column in columns]
-    given = [position for position in positions if position is not None]
-    if len(given) not in counts or len(set(given)) < len(given):
-        raise ValueError(f"columns= needs a different column for each role; got {columns!r}.")
-    return positions
+    if isinstance(columns, Sequence) and not isinstance(columns, str) and len(columns) == 3:
+        positions = [None if column is None else table.position(column) for column in columns]
+        given = [position for position in positions if position is not None]
+        if len(given) in counts and len(set(given)) == len(given):
+            return positions
+    raise table.error(
+        f"The columns are three, a different one for each role; got {columns!r}.",
+        {"To name them": ANY_COLUMNS},
+    )
 
 
-def fact_roles(table: Table, weight: int | None) -> list[int]:
+def fact_roles(table: Table, aside: Collection[int], may_be_header: bool) -> list[int]:
     """The positions of head, relation and tail, or an error where they would be a guess."""
-    roles = known_roles(table.header or [])
-    if None in roles:
-        filled = [at for at in table.filled() if at != weight]
-        if table.header and len(filled) == 4 and not table.header[filled[0]]:
-            filled = filled[1:]  # The index that pandas and R write.
-        only_ends = roles[1] is None and roles.count(None) == 1
-        neo4j = any(map(_NEO4J_END.search, table.header or []))
-        if len(filled) < 3 or neo4j or (only_ends and len(filled) > 3):
-            raise ValueError(
-                f"{table.name} has {listed(table)}, but a fact needs a head, a relation and a "
-                "tail. Add what is missing, or pass separator= or columns=(head, relation, tail)."
-            )
-        if len(filled) > 3:
-            raise ValueError(
-                f"{table.name} has {listed(table)}. Name three, by header or by position from 0: "
-                "columns=(head, relation, tail)."
-            )
-        if table.source.get("counted") or re.match(r"(?i)[a-z]+2id\.", table.name):
-            return [filled[0], filled[2], filled[1]]  # OpenKE
-        if only_ends:
-            _refuse_numbers(table, next(at for at in filled if at not in roles))
-        elif roles[2] is None:
-            _refuse_weighted_edges(table, filled[2])
-        roles = [at if at in filled else None for at in roles]
-        rest = iter(at for at in filled if at not in roles)
-        roles = [next(rest) if at is None else at for at in roles]
+    named = ["" if at in aside else name for at, name in enumerate(table.header or [])]
+    roles = headers.known_roles(named)
+    roles = _completed(table, roles, aside) if None in roles else roles
     positions = [at for at in roles if at is not None]
     if table.header:
-        _refuse_namesakes(table, table.header, positions)
-        _refuse_false_facts(table, table.header, [*positions, weight])
-        _refuse_ambiguity(table, table.header, positions)
-    else:
+        _refuse_namesakes(table, named, positions)
+    elif may_be_header:
         _refuse_unread_header(table, positions)
     return positions
 
 
+def is_order_assumed(table: Table, positions: list[int]) -> bool:
+    """Whether only the order of the columns says that the middle one holds the relations."""
+    header = table.header or [""] * len(table.columns)
+    is_named = simplified(header[positions[1]]) in headers.SURE_RELATIONS
+    return None in headers.known_roles(header) and not is_named and positions == sorted(positions)
+
+
+def _completed(table: Table, roles: list[int | None], aside: Collection[int]) -> list[int | None]:
+    """The roles that the header leaves open, from the order of exactly three columns."""
+    filled = [at for at in table.filled() if at not in aside]
+    if table.header and len(filled) == 4 and not table.header[filled[0]]:
+        filled = filled[1:]  # The index that pandas and R write.
+    only_ends = roles[1] is None and roles.count(None) == 1
+    if len(filled) == 4 and not table.header:
+        refuse_false_facts(table, filled[3:])
+    if len(filled) < 3 or headers.has_neo4j_ends(table.header or []) or (only_ends and filled[3:]):
+        ways_out: dict[str, Any] = {"To name them": ANY_COLUMNS} if len(filled) >= 3 else {}
+        if not ways_out and table.source.format.endswith("text"):
+            ways_out = {"If the separator is another": {"separator": Placeholder("TEXT")}}
+        raise table.error(
+            f"{table.name} has {table.listed()}, but a fact needs a head, a relation and a tail.",
+            ways_out,
+        )
+    if len(filled) > 3:
+        raise table.error(
+            f"{table.name} has {table.listed()}. Name three, by header or by position from 0. "
+            "If the others are attributes, write each as a fact in a row of its own.",
+            {"To name them": ANY_COLUMNS},
+        )
+    if table.is_counted or re.match(r"(?i)[a-z]+2id\.", table.name):
+        return [filled[0], filled[2], filled[1]]  # OpenKE
+    if only_ends:
+        _refuse_numbers(table, next(at for at in filled if at not in roles))
+    elif roles[2] is None:
+        _refuse_weighted_edges(table, filled)
+    roles = [at if at in filled else None for at in roles]
+    rest = iter(at for at in filled if at not in roles)
+    return [next(rest) if at is None else at for at in roles]
+
+
 def _refuse_numbers(table: Table, position: int) -> None:
-    """In `source, target, weight` or `date`, the column that is left is no relation."""
-    first = table.values(position).drop_null()[0].as_py()
-    if re.fullmatch(r"[-+.]?\d[-+\d.,eE%/: TZ]*", str(first)):
-        raise ValueError(
-            f"{table.name} has {listed(table)}, and none names a relation. If "
-            f"{table.title(position)!r} is one, pass columns=(head, relation, tail)."
+    """In `source, target, weight`, `date` or `id`, the column that is left is no relation."""
+    first, title = table.values(position).drop_null()[0].as_py(), table.title(position)
+    if simplified(title) == "id" or re.fullmatch(r"[-+.]?\d[-+\d.,eE%/: TZ]*", str(first)):
+        head, _, tail = headers.known_roles(table.header or [])
+        raise table.error(
+            f"{table.name} has {table.listed()}, and none names a relation.",
+            {f"If {title!r} is one": {"columns": (head, position, tail)}},
         )
 
 
-def _refuse_weighted_edges(table: Table, position: int) -> None:
+def _refuse_weighted_edges(table: Table, positions: list[int]) -> None:
     """In `a, b, 0.5`, the last column is a weight."""
-    cells = table.labels(position).drop_null()[:1000].to_pylist()
-    is_numeric = all(re.fullmatch(r"-?\d*\.?\d+(e-?\d+)?", cell) for cell in cells)
-    if is_numeric and any("." in cell and abs(float(cell)) < 1 for cell in cells):
-        raise ValueError(
-            f"{table.name} has {listed(table)}, of which the last looks like a weight, so that "
-            f"none is a relation. Add a column of relations, {_WAY_OUT}"
+    cells = table.labels(positions[2])[:1000].drop_null().to_pylist()
+    is_numeric = all(re.fullmatch(r"-?(\d+\.?|\.\d)\d*+(e-?\d+)?", cell[:40]) for cell in cells)
+    if is_numeric and any("." in cell and abs(float(cell[:40])) < 1 for cell in cells):
+        raise table.error(
+            f"{table.name} has {table.listed()}, of which the last looks like a weight, so that "
+            "none is a relation. Add a column of relations.",
+            {"To read it as it is": {"columns": tuple(positions)}},
         )
 
 
 def _refuse_unread_header(table: Table, positions: list[int]) -> None:
     """`drug, disease, relation` could be a fact, but hardly above a column of so few values."""
-    for at in positions[::2]:
-        if simplified(first := table.values(at)[0].as_py()) not in _SURE_RELATIONS:
-            continue
-        if len(table.labels(at).unique()) < len(table.labels(positions[1]).unique()):
-            raise ValueError(
-                f"{table.where(0)} may be a header, with {first!r} above the relations. If so, "
-                f"pass header=True; if it is a fact, pass columns={tuple(positions)}."
-            )
+    first = [str(table.values(at)[0].as_py()) for at in positions]
+    if not table.source.is_file and min(map(len, first)) > 1:
+        is_header = None not in headers.known_roles(first)
+    else:
+        is_header = any(
+            simplified(first[end]) in headers.SURE_RELATIONS
+            and len(table.labels(positions[end]).unique())
+            < len(table.labels(positions[1]).unique())
+            for end in (0, 2)
+        )
+    if is_header:
+        raise table.error(
+            f"{table.name}, {table.where(0)} may be a header.",
+            {"If so": {"header": True}, "If it is a fact": {"header": False}},
+        )
 
 
 def _refuse_namesakes(table: Table, header: list[str], positions: list[int]) -> None:
     """Among more than three columns, one with a role's name may mean something else."""
     head, relation, _ = positions
+    names = [simplified(name) for name in header]
     unused = {at for at, name in enumerate(header) if name} - set(positions)
+    twins = [at for at in positions if names[at] and names.count(names[at]) > 1]
+    twins = [
+        at for at in twins if not headers.is_reserved(header[at]) or header.count(header[at]) > 1
+    ]
     # As in `person, relation, company, from, to` and `drug, interaction, target, source`.
-    is_aside = relation - 1 in unused and head > relation + 1
-    if is_aside and simplified(header[head]) in ("start", "from", "source", "origin"):
+    is_aside = (
+        relation - 1 in unused and head > relation + 1 and not headers.is_reserved(header[head])
+    )
+    if twins and unused:
+        doubt = f"two columns are named {header[twins[0]]!r}"
+    elif is_aside and names[head] in ("start", "from", "source", "origin"):
         doubt = f"{header[head]!r} or {header[relation - 1]!r} could be the head"
-    elif (
-        unused
-        and simplified(header[relation]) in ("type", "label")
-        and _words(table, relation) <= {"directed", "undirected", *_TRUE, *_FALSE}
-    ):  # Gephi's `Type`, or a classifier's `label`.
+    elif unused and names[relation] in ("type", "label") and _holds_no_relations(table, relation):
         doubt = f"{header[relation]!r} does not seem to hold relations"
     else:
         return
-    raise ValueError(
-        f"{table.name} has {listed(table)}, and {doubt}. Pass columns=(head, relation, tail)."
+    raise table.error(
+        f"{table.name} has {table.listed()}, and {doubt}.", {"To choose": ANY_COLUMNS}
     )
 
 
-def _refuse_false_facts(table: Table, header: list[str], used: list[int | None]) -> None:
-    for at, name in enumerate(map(simplified, header)):
-        if at in used or name not in ("negated", "label"):
-            continue
-        marks = _words(table, at)
-        if marks - _FALSE if name == "negated" else marks & _FALSE and marks <= _TRUE | _FALSE:
-            raise ValueError(
-                f"{table.name} has a {header[at]!r} column that marks some of its facts as false. "
-                f"Remove those rows, {_WAY_OUT}"
-            )
-
-
-def _words(table: Table, position: int) -> set[str]:
-    return {str(cell).lower() for cell in table.values(position).drop_null().unique().to_pylist()}
-
-
-def _refuse_ambiguity(table: Table, header: list[str], positions: list[int]) -> None:
-    names = [simplified(name) for name in header]
-    for at in positions:
-        if names[at] and names.count(names[at]) > 1:
-            raise ValueError(f"{table.name} has two columns named {header[at]!r}. Pass columns=.")
-    if (shared := _id_of_two_types(table, header, positions[::2])) is not None:
-        raise ValueError(
-            f"In {table.name} the id {shared!r} stands for entities of different types or id "
-            f"spaces, which would be merged. Put the type into each id, {_WAY_OUT}"
-        )
-
-
-def _id_of_two_types(table: Table, header: list[str], ends: list[int]) -> str | None:
-    """An id that restarts for each type, under Neo4j's id spaces or OGB's type columns."""
-    names = [simplified(name) for name in header]
-    parts = []
-    for at in ends:
-        ids, kind = table.labels(at), re.sub("(id|index)$", "", names[at]) + "type"
-        if space := re.search(r"_ID\((.*)\)$", header[at], re.IGNORECASE):
-            types = pa.repeat(pa.scalar(space[1], ids.type), len(ids))
-        elif kind in names:
-            types = table.labels(names.index(kind))
-        else:
-            return None
-        parts.append(pa.table({"id": ids, "type": types}))
-    counts = pa.concat_tables(parts).group_by("id", use_threads=False)
-    counts = counts.aggregate([("type", "count_distinct")])
-    shared = counts["id"].filter(pc.greater(counts["type_count_distinct"], 1))
-    return shared[0].as_py() if len(shared) else None
+def _holds_no_relations(table: Table, position: int) -> bool:
+    """As Gephi's `Type` and a classifier's `label` do not."""
+    words = few_words(table, position)
+    return bool(words) and words <= {"directed", "undirected", *TRUE, *FALSE}

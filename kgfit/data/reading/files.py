@@ -1,154 +1,159 @@
-"""From a path to bytes, and from the formats that name their own columns to tables."""
+"""From a path to bytes: decompressed within a limit, and text as UTF-8."""
 
 from __future__ import annotations
 
 import bz2
+import codecs
 import gzip
-import json
+import io
 import lzma
 import re
+import sys
 import zipfile
 import zlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.json
-import pyarrow.parquet as pq
 
-from kgfit.data.reading.table import Table, from_memory
+from kgfit.data.errors import Placeholder, ReadingError
+from kgfit.data.paths import STANDARD_INPUT, path_digest, plain_name
+from kgfit.data.source import Source
 
 MOST_EXPANSION = 200  # Real files shrink 4 to 50 times.
 FREE_EXPANSION = 256 << 20  # Up to this many bytes, any ratio is accepted.
-LONGEST_LINE = 4 << 20
+
+DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32"}
+_MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]*?encoding=["']([\w-]+)""")
+# What Windows calls ANSI, by region.
+_CODE_PAGES = {"cp1252": "Western", "cp1250": "Central European", "cp1251": "Cyrillic"}
+_CODE_PAGES |= {"gb18030": "Chinese", "big5": "Chinese", "cp932": "Japanese", "cp949": "Korean"}
 
 
-def _only_member(path: Path) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
+@dataclass(frozen=True)
+class File:
+    """The content of a file, and what its messages and its summary need."""
+
+    data: bytes
+    name: str
+    suffix: str  # In lower case, and without that of its compression.
+    stored_size: int
+    digest: str | None
+
+    @classmethod
+    def read(cls, path: Path) -> File:
+        """A file, or standard input for `-`, decompressed."""
+        if path == STANDARD_INPUT:
+            data = sys.stdin.buffer.read()
+            return cls(data, "standard input", "", len(data), None)._unpacked()
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder. Name a file in it.")
+        data, suffix = path.read_bytes(), plain_name(path).suffix
+        return cls(data, path.name, suffix, len(data), path_digest(path))._unpacked()
+
+    @property
+    def most_bytes(self) -> int:
+        """The size that its content may expand to."""
+        return max(FREE_EXPANSION, MOST_EXPANSION * self.stored_size)
+
+    def source(self, format: str, **details: Any) -> Source:
+        return Source(self.name, format, self.digest, **details)
+
+    def check_size(self, size: int) -> None:
+        if size > self.most_bytes:
+            raise ValueError(
+                f"{self.name} expands more than {MOST_EXPANSION} times, which is the limit. "
+                "If it is sound, save it uncompressed and written out in full."
+            )
+
+    def as_utf8(self, encoding: str | None) -> File:
+        """The text as UTF-8, in the encoding given or else in the one that the file states."""
+        data = self.data
+        declared = (found := _XML_ENCODING.match(data[:200])) and found[1].decode()
+        marked = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
+        encoding = encoding or marked or declared or None
+        if encoding is None and data.isascii():
+            return self
+        try:
+            return replace(
+                self, data=data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+            )
+        except LookupError:
+            raise ValueError(f"Unknown encoding {encoding!r}. Try 'utf-8' or 'cp1252'.") from None
+        except UnicodeError as error:
+            raise self._not_text(encoding or "UTF-8", getattr(error, "start", 0)) from None
+
+    def check_is_text(self) -> None:
+        if b"\0" in self.data:
+            raise ReadingError(
+                f"{self.name} is not UTF-8 text: it holds zero bytes.",
+                {"If it is UTF-16 without a byte-order mark": {"encoding": "utf-16-le"}},
+            )
+
+    def _not_text(self, encoding: str, offset: int) -> ReadingError:
+        """Shows the line in several encodings: a wrong one garbles it without any error."""
+        start = max(self.data.rfind(b"\n", 0, offset) + 1, offset - 30)
+        line = self.data[start : offset + 40].splitlines() or [b""]
+        number = self.data.count(b"\n", 0, offset) + 1
+        readings = [
+            f"  {f'{name} ({region})':26}{line[0].decode(name, 'replace')!r}"
+            for name, region in _CODE_PAGES.items()
+        ]
+        return ReadingError(
+            f"{self.name} is not {encoding} text, at line {number}. Windows saves a CSV as cp1252 "
+            "in Western Europe and America, as gb18030 in China and as cp932 in Japan.",
+            {
+                "With the encoding in which that line reads rightly": {
+                    "encoding": Placeholder("NAME")
+                }
+            },
+            "\n".join([f"{self.name}, line {number}, as read in each encoding:", *readings]),
+        )
+
+    def _unpacked(self) -> File:
+        blocks, size = [], 0
+        try:
+            if (stream := self._decompressing()) is None:
+                return self
+            with stream:
+                while block := stream.read(1 << 24):
+                    blocks.append(block)
+                    self.check_size(size := size + len(block))
+                inner = getattr(stream, "name", None)
+        except DAMAGE as error:
+            raise ValueError(f"{self.name} cannot be read as a compressed file: {error}") from None
+        suffix = Path(inner).suffix.lower() if inner and isinstance(inner, str) else self.suffix
+        return replace(self, data=b"".join(blocks), suffix=suffix)
+
+    def _decompressing(self) -> IO[bytes] | Any:
+        """A stream of the content, by the first bytes; None where it is not compressed."""
+        data = self.data
+        if data.startswith(b"\x1f\x8b"):
+            return gzip.open(io.BytesIO(data))
+        if re.match(rb"BZh\d(1AY&SY|\x17rE8P)", data):
+            return bz2.open(io.BytesIO(data))
+        if data.startswith(b"\xfd7zXZ"):
+            return lzma.open(io.BytesIO(data))
+        if data.startswith(b"\x28\xb5\x2f\xfd"):
+            return pa.CompressedInputStream(pa.BufferReader(data), "zstd")
+        return self._only_member() if data.startswith(b"PK\3\4") else None
+
+    def _only_member(self) -> IO[bytes] | None:
+        try:
+            archive = zipfile.ZipFile(io.BytesIO(self.data))
+        except (zipfile.BadZipFile, UnicodeError) as error:
+            raise ValueError(
+                f"{self.name} cannot be read as a workbook or a zip archive: {error}. Save it "
+                "again, or as CSV."
+            ) from None
         names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/", name)]
+        if {"[Content_Types].xml", "mimetype"}.intersection(names):  # An office document.
+            return None
         if len(names) != 1:
-            raise ValueError(f"{path} holds {len(names)} files. Unpack it and read the folder.")
+            raise ValueError(
+                f"{self.name} holds {len(names)} files. Unpack it and read the folder."
+            )
         return archive.open(names[0])
-
-
-_OPENERS: dict[str, Any] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zip": _only_member,
-    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
-}
-_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-
-
-def plain_name(path: Path) -> Path:
-    """The file's name in lower case, without the suffix of its compression."""
-    name = Path(path.name.lower())
-    return name.with_suffix("") if name.suffix in _OPENERS else name
-
-
-def read_bytes(path: Path) -> bytes:
-    """The content, decompressed."""
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder. Name a file in it, or use `from_folder`.")
-    if (opener := _OPENERS.get(path.suffix.lower())) is None:
-        return path.read_bytes()
-    limit, blocks, size = max(FREE_EXPANSION, MOST_EXPANSION * path.stat().st_size), [], 0
-    try:
-        with opener(path) as stream:
-            while size <= limit and (block := stream.read(1 << 24)):
-                blocks.append(block)
-                size += len(block)
-    except _DAMAGE as error:
-        raise ValueError(f"{path} cannot be read as a {path.suffix} file: {error}") from None
-    if size > limit:
-        raise ValueError(
-            f"{path} expands more than {MOST_EXPANSION} times, which is the limit. "
-            "If it is sound, decompress it first."
-        )
-    return b"".join(blocks)
-
-
-def to_utf8(data: bytes, path: Path, encoding: str | None) -> bytes:
-    """The text as UTF-8, without byte-order marks: files that were joined have one each."""
-    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")) or data[257:262] == b"ustar":
-        raise ValueError(
-            f"{path} is a workbook or an archive, not text. Save the sheet as CSV, or unpack it."
-        )
-    try:
-        if encoding is not None or not data.isascii():
-            text = data.decode(encoding or "utf-8")
-            data = text.removeprefix("\ufeff").replace("\n\ufeff", "\n").encode()
-    except LookupError:
-        raise ValueError(f"Unknown encoding {encoding!r}. Try 'utf-8' or 'cp1252'.") from None
-    except UnicodeError as error:
-        raise ValueError(_not_text(path, encoding, error)) from None
-    if b"\0" in data and plain_name(path).suffix not in (".nt", ".nq", ".ttl", ".trig"):
-        raise ValueError(_not_text(path, encoding, "it holds zero bytes"))
-    return data
-
-
-def check_lines(data: bytes, path: Path) -> None:
-    """Refuses a line so long that the file cannot be a table."""
-    for start in range(0, len(data) - LONGEST_LINE, LONGEST_LINE):
-        if all(data.find(end, start, start + LONGEST_LINE) < 0 for end in (b"\n", b"\r")):
-            raise ValueError(f"{path} has a line over the limit of {LONGEST_LINE >> 20} MiB.")
-
-
-def parquet_table(data: bytes, path: Path) -> Table:
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        limit, batches, size = max(FREE_EXPANSION, MOST_EXPANSION * len(data)), [], 0
-        for batch in file.iter_batches():
-            batches.append(batch)
-            if (size := size + batch.nbytes) > limit:
-                raise ValueError(f"{path} expands more than the limit of {MOST_EXPANSION} times.")
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"{path} cannot be read as Parquet: {error}") from None
-    table = pa.Table.from_batches(batches, file.schema_arrow)
-    index = [name for name in table.column_names if name.startswith("__index_level_")]  # pandas
-    source = {"name": path.name, "format": "Parquet"}
-    return replace(from_memory(table.drop_columns(index)), source=source)
-
-
-def json_table(data: bytes, path: Path) -> Table:
-    """JSON Lines, or one JSON array, of objects or of arrays."""
-    try:
-        records: Any = _uniform_records(data)
-    except (ValueError, AttributeError, RecursionError, pa.ArrowException):
-        records = _any_records(data, path)
-    try:
-        return replace(from_memory(records), source={"name": path.name, "format": "JSON Lines"})
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-
-
-def _uniform_records(data: bytes) -> pa.Table:
-    first = json.loads(data[:LONGEST_LINE].lstrip().partition(b"\n")[0])
-    # With a schema Arrow turns no text into a date, and refuses a value of another kind.
-    kinds = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
-    schema = pa.schema({key: kinds.get(type(value), pa.null()) for key, value in first.items()})
-    options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
-    return pyarrow.json.read_json(pa.BufferReader(data), parse_options=options)
-
-
-def _any_records(data: bytes, path: Path) -> list:
-    decoder, text, records, end = json.JSONDecoder(), data.decode(), [], 0
-    content = re.compile(r"\S")
-    try:
-        while start := content.search(text, end):
-            record, end = decoder.raw_decode(text, start.start())
-            records.append(record)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is not valid JSON Lines: {error}") from None
-    one_array = len(records) == 1 and isinstance(records[0], list)
-    nested = one_array and all(isinstance(row, list | dict) for row in records[0])
-    return records[0] if nested else records
-
-
-def _not_text(path: Path, encoding: str | None, cause: object) -> str:
-    return (
-        f"{path} is not {encoding or 'UTF-8'} text ({cause}). Give its encoding, such as "
-        "encoding='cp1252' for a Windows CSV or encoding='utf-16' for Excel's Unicode text."
-    )

@@ -1,4 +1,4 @@
-"""Folders with a file for each split, including OpenKE's and LibKGE's."""
+"""Folders with files for each split, including OpenKE's and LibKGE's."""
 
 from __future__ import annotations
 
@@ -8,97 +8,168 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgfit.data import paths
+from kgfit.data.errors import ReadingError, some
 from kgfit.data.facts import Facts
+from kgfit.data.keys import first_equal
 from kgfit.data.labels import in_one_piece
-from kgfit.data.reading.files import plain_name
+from kgfit.data.reading.bad_rows import whole_rows
+from kgfit.data.reading.options import TableOptions
 from kgfit.data.reading.sources import read_table
-from kgfit.data.reading.triplets import read_facts
-from kgfit.data.reading.values import SPLIT_WORDS
+from kgfit.data.reading.triplets import read_splits
+from kgfit.data.values import SPLIT_WORDS
 
-_SUFFIXES = {"", ".txt", ".tsv", ".csv", ".tab", ".del", ".parquet", ".jsonl", ".ndjson", ".json"}
-_SUFFIXES |= {".nt", ".nq", ".ttl", ".trig"}
+_SPLITS = ("train", "valid", "test", "valid_false", "test_false", "train_false")
+_FALSE_WORDS = {"negatives", "negative", "neg", "false"}
+_PART_WORDS = {"part", "shard", "chunk", "of"}
 # The files that turn ids back into entities and relations, and which column holds the id.
 _ID_FILES = {
     "2id.txt": ("entity2id.txt", "relation2id.txt", 1),  # OpenKE
     ".del": ("entity_ids.del", "relation_ids.del", 0),  # LibKGE
 }
+_RELATION_LISTS = {"relation2id.txt": 1, "relations.dict": 0}
 
 
 def read_folder(path: Any, **options: Any) -> dict[str, Facts]:
-    """The facts of each split that has a file."""
+    """The facts of each split that has files; or, of a folder of parts, all as training facts."""
     folder = Path(path).expanduser()
     if folder.is_file():
         raise ValueError(f"{folder} is a file. Use `from_file`, or name its folder.")
     found = _split_files(folder)
     if "train" not in found:
-        names = ", ".join(sorted(file.name for file in folder.iterdir())[:10]) or "nothing"
-        raise ValueError(f"{folder} has no file named train, such as train.txt. It holds {names}.")
-    order = [
-        name for name in ("train", "valid", "test", "valid_false", "test_false") if name in found
+        names = some(sorted(file.name for file in folder.iterdir())) or "nothing"
+        raise ValueError(
+            f"{folder} has no file named train, such as train.txt. It holds {names}. Name one "
+            "file, or several with a pattern such as '*.csv'."
+        )
+    encoding = options.get("encoding")
+    parts = read_splits({name: found[name] for name in _SPLITS if name in found}, **options)
+    for name, facts in parts.items():
+        parts[name] = _labelled(_in_listed_order(facts, folder, encoding), found[name][0], encoding)
+    if (false := parts.pop("train_false", None)) is not None:  # They too serve calibration.
+        parts["valid_false"] = Facts.joined(
+            [it for it in (parts.get("valid_false"), false) if it is not None]
+        )
+    read = set(files_read(folder))
+    unread = [
+        str(file.relative_to(folder)) for file in paths.files_under(folder) if file not in read
     ]
-    return {
-        name: _labelled(read_facts(found[name], **options), found[name], options) for name in order
-    }
+    first, *others = parts["train"].pieces
+    first = replace(first, source=replace(first.source, unread=tuple(unread)))
+    return parts | {"train": replace(parts["train"], pieces=(first, *others))}
 
 
 def files_read(folder: Path) -> list[Path]:
     """The files that reading a folder opens."""
-    return sorted(_split_files(folder).values())
+    files = [file for found in _split_files(folder).values() for file in found]
+    maps = [path for file in files for path in _id_files(file)[:2]]
+    return list(dict.fromkeys([*files, *maps]))
 
 
-def _split_files(folder: Path) -> dict[str, Path]:
+def _split_files(folder: Path) -> dict[str, list[Path]]:
     """For each split the plainest name: `train.txt`, then `train2id.txt`, then `my_train.txt`."""
     ranked: dict[str, dict[int, list[Path]]] = defaultdict(lambda: defaultdict(list))
-    for file in sorted(folder.iterdir()):
-        name = plain_name(file)
-        if not file.is_file() or name.suffix not in _SUFFIXES or name.name[0] in ".~":
-            continue
+    for path in sorted(folder.iterdir()):
+        name = paths.plain_name(path)
+        is_data = paths.parts_in(path) if path.is_dir() else name.suffix in paths.DATA_SUFFIXES
         words = re.findall("[a-z]+", name.stem.removesuffix("2id"))
         splits = [SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS]
-        false = not {"negatives", "negative", "neg", "false"}.isdisjoint(words)
-        if len(splits) == 1:
-            rank = 2 * (len(words) > 1 + false) + name.name.endswith(tuple(_ID_FILES))
-            ranked[splits[0] + "_false" * false][rank].append(file)
+        if is_data and len(splits) == 1 and name.name[0] not in ".~":
+            is_false = not _FALSE_WORDS.isdisjoint(words)
+            is_plain = len(set(words) - _PART_WORDS) == 1 + is_false
+            rank = 2 * (not is_plain) + name.name.endswith(tuple(_ID_FILES))
+            ranked[splits[0] + "_false" * is_false][rank].append(path)
     best = {split: by_rank[min(by_rank)] for split, by_rank in ranked.items()}
     for split, files in best.items():
-        if len(files) > 1:
+        words = [re.findall("[a-z]+", file.name.lower()) for file in files]
+        if sum(map(_PART_WORDS.isdisjoint, words)) > 1:
             raise ValueError(
-                f"{folder} has several {split} files: {', '.join(file.name for file in files)}. "
-                "Keep one, or pass the files to `from_triplets`."
+                f"{folder} has several {split} files: {some([file.name for file in files])}. Keep "
+                f"one, or if they are parts of one list, name them {split}_part1, {split}_part2..."
             )
-    return {split: files[0] for split, files in best.items()}
+    if "train" not in best and (parts := paths.parts_in(folder)):
+        return {"train": parts}
+    return {
+        split: [file for path in files for file in paths.parts_in(path) or [path]]
+        for split, files in best.items()
+    }
 
 
-def _labelled(facts: Facts, file: Path, options: dict[str, Any]) -> Facts:
-    """The facts with labels for their ids, where the folder has files that give them."""
+def _id_files(file: Path) -> tuple[Any, ...]:
+    """The files of entities and of relations that go with a file of ids, and the ids' column."""
     for ending, (entities, relations, id_at) in _ID_FILES.items():
         maps = file.with_name(entities), file.with_name(relations)
         if file.name.endswith(ending) and all(path.exists() for path in maps):
-            entity, relation = (_IdFile(path, id_at, options.get("encoding")) for path in maps)
-            return replace(
-                facts,
-                head=entity.labels(facts.head),
-                relation=relation.labels(facts.relation),
-                tail=entity.labels(facts.tail),
-            )
-    return facts
+            return *maps, id_at
+    return ()
+
+
+def _labelled(facts: Facts, file: Path, encoding: str | None) -> Facts:
+    """The facts with labels for their ids, where the folder has files that give them."""
+    if not (found := _id_files(file)):
+        return facts
+    entity, relation = (_IdFile(path, found[2], encoding) for path in found[:2])
+    return _settled(facts.relabelled(entity.labels_of, relation.labels_of))
+
+
+def _in_listed_order(facts: Facts, folder: Path, encoding: str | None) -> Facts:
+    """Many published folders are head, tail, relation, as their list of relations shows."""
+    lists = [name for name in _RELATION_LISTS if (folder / name).exists()]
+    if not lists or not len(facts) or not all(piece.assumes_order for piece in facts.pieces):
+        return facts
+    try:
+        listed = _IdFile(folder / lists[0], _RELATION_LISTS[lists[0]], encoding).labels
+    except ValueError:  # The facts do not need the list.
+        return facts
+    middle, last = (pc.all(pc.is_in(it, listed)).as_py() for it in (facts.relation, facts.tail))
+    return _swapped(facts) if last and not middle else facts
+
+
+def _swapped(facts: Facts) -> Facts:
+    pieces = []
+    for piece in facts.pieces:
+        titles = dict(piece.source.columns or {})
+        titles["relation"], titles["tail"] = titles["tail"], titles["relation"]
+        pieces.append(replace(piece, source=replace(piece.source, columns=titles)))
+    false = None if facts.false is None else _swapped(facts.false)
+    swapped = replace(facts, relation=facts.tail, tail=facts.relation, false=false)
+    return _settled(replace(swapped, pieces=tuple(pieces)))
+
+
+def _settled(facts: Facts) -> Facts:
+    """The facts without doubts about their order, which the folder's lists have confirmed."""
+    pieces = (replace(it, assumes_order=False, assumes_spelling=False) for it in facts.pieces)
+    return replace(facts, pieces=tuple(pieces))
 
 
 class _IdFile:
-    def __init__(self, path: Path, id_at: int, encoding: str | None) -> None:
-        table = read_table(path, lambda cells: False, encoding=encoding)
-        if len(table.filled()) != 2:
-            raise ValueError(f"{path} must have two columns: a label and its id.")
-        self._path = path
-        self._ids, self._labels = (in_one_piece(table.labels(at)) for at in (id_at, 1 - id_at))
-        if any(len(it.drop_null().unique()) < len(it) for it in (self._ids, self._labels)):
-            raise ValueError(f"{path} repeats or lacks a label or an id.")
+    """A file of labels and their ids."""
 
-    def labels(self, ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    def __init__(self, path: Path, id_at: int, encoding: str | None) -> None:
+        table = read_table(path, lambda cells: False, TableOptions(encoding=encoding))
+        if len(table.filled()) != 2:
+            raise table.error(f"{path} must have two columns: a label and its id.")
+        try:
+            whole_rows(replace(table, is_exact=True), {"id": id_at, "label": 1 - id_at}, False)
+        except ReadingError as error:  # Skipping a row would leave facts without their label.
+            raise ReadingError(error.problem, rows=error.rows) from None
+        self._path = path
+        self._ids, self.labels = (in_one_piece(table.labels(at)) for at in (id_at, 1 - id_at))
+        for what, column in (("id", self._ids), ("label", self.labels)):
+            first = first_equal(column.dictionary_encode().indices.to_numpy())
+            if len(repeats := np.flatnonzero(first != np.arange(len(first)))):
+                row = int(repeats[0])
+                raise ValueError(
+                    f"{path} gives the {what} {column[row].as_py()!r} twice, on "
+                    f"{table.where(int(first[row]))} and {table.where(row)}. Make them differ."
+                )
+
+    def labels_of(self, ids: pa.ChunkedArray) -> pa.ChunkedArray:
         rows = pc.index_in(ids, value_set=self._ids)
         if rows.null_count:
             raise ValueError(f"{self._path} lacks the id {ids.filter(rows.is_null())[0].as_py()}.")
-        return pc.take(self._labels, rows)
+        return pc.take(self.labels, rows)

@@ -1,11 +1,15 @@
-"""Queries: facts with one place left open."""
+"""Rows to be answered one by one: queries, with one place left open, and candidate facts."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from kgfit.data.reading import columns as roles
-from kgfit.data.reading.triplets import fact_table
+from kgfit.data.errors import ANY_COLUMNS
+from kgfit.data.reading.columns import chosen_roles, fact_roles, fact_table
+from kgfit.data.reading.headers import known_roles
+from kgfit.data.reading.options import FactOptions
+from kgfit.data.reading.table import Table
 
 Query = tuple[str | None, str | None, str | None]
 
@@ -13,7 +17,7 @@ Query = tuple[str | None, str | None, str | None]
 class QueryRow(NamedTuple):
     line: int  # In the file, or the row in a table; from 1.
     query: Query
-    problem: str | None  # Why the row is no query, if it is none.
+    problem: str | None  # Why the row cannot be answered, if it cannot.
 
 
 def read_queries(source: Any, columns: Any = None, **options: Any) -> list[Query]:
@@ -32,34 +36,58 @@ def read_queries(source: Any, columns: Any = None, **options: Any) -> list[Query
 
 def read_query_rows(source: Any, columns: Any = None, **options: Any) -> list[QueryRow]:
     """The same with each row's line, where a row that is no query says so and raises nothing."""
-    table = fact_table(source, columns, None, options)
+    table = fact_table(source, FactOptions(columns=columns, **options))
     if not len(table):
         raise ValueError(f"{table.name} holds no queries.")
-    positions = roles.known_roles(table.header or [])
+    positions = known_roles(table.header or [])
     if columns is not None:
-        positions = roles.chosen_roles(table, columns, counts=(2, 3))
+        positions = chosen_roles(table, columns, counts=(2, 3))
     elif positions.count(None) > 1 or (positions[1] is None and len(table.filled()) > 2):
         width = max(table.filled(), default=0) + 1
         if width not in (2, 3):
-            raise ValueError(
-                f"{table.name} has {roles.listed(table)}. A query is a head and a relation, or "
-                "three cells of which one is '?'. Pass columns=(head, relation, tail)."
+            raise table.error(
+                f"{table.name} has {table.listed()}. A query is a head and a relation, or three "
+                "cells of which one is '?'.",
+                {"To name them": ANY_COLUMNS},
             )
         positions = [0, 1, 2 if width == 3 else None]
+    return _rows(table, positions, _query)
+
+
+def read_fact_rows(source: Any, columns: Any = None, **options: Any) -> list[QueryRow]:
+    """Likewise for whole facts, whose labels the caller will look up."""
+    table = fact_table(source, FactOptions(columns=columns, **options))
+    if not len(table):
+        raise ValueError(f"{table.name} holds no facts.")
+    if columns is None:
+        return _rows(table, fact_roles(table, (), may_be_header=False), _fact)
+    return _rows(table, chosen_roles(table, columns), _fact)
+
+
+def _rows(
+    table: Table,
+    positions: Sequence[int | None],
+    judge: Callable[[Query], tuple[Query, str | None]],
+) -> list[QueryRow]:
     cells = [
         [None] * len(table) if at is None else table.labels(at).to_pylist() for at in positions
     ]
-    rows = [[None if cell == "?" else cell for cell in row] for row in zip(*cells, strict=True)]
-    return [
-        QueryRow(table.number(at), (head, relation, tail), _problem([head, relation, tail]))
-        for at, (head, relation, tail) in enumerate(rows)
-    ]
+    judged = map(judge, zip(*cells, strict=True))
+    rows = {table.number(at): found for at, found in enumerate(judged)}
+    for line, complaint in (*table.unparsed, *table.too_long):
+        rows[line] = (
+            rows.get(line, [(None, None, None)])[0],
+            f"{complaint[0].upper()}{complaint[1:]}.",
+        )
+    return [QueryRow(line, *rows[line]) for line in sorted(rows)]
 
 
-def _problem(row: list[str | None]) -> str | None:
-    if row.count(None) == 1:
-        return None
-    return (
-        "A query leaves exactly one of head, relation and tail empty or '?', "
-        f"but this leaves {row.count(None)}."
-    )
+def _query(cells: Query) -> tuple[Query, str | None]:
+    head, relation, tail = (None if cell == "?" else cell for cell in cells)
+    count = (query := (head, relation, tail)).count(None)
+    rule = "A query leaves exactly one of head, relation and tail empty or '?'"
+    return query, None if count == 1 else f"{rule}, but this leaves {count}."
+
+
+def _fact(cells: Query) -> tuple[Query, str | None]:
+    return cells, "A fact needs a head, a relation and a tail." if None in cells else None

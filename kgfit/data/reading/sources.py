@@ -1,4 +1,4 @@
-"""One way in for files and for tables in memory."""
+"""One way in for files and for tables in memory: a source yields a table."""
 
 from __future__ import annotations
 
@@ -7,69 +7,122 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from kgfit.data.paths import path_digest
-from kgfit.data.reading import files
-from kgfit.data.reading.columns import simplified
-from kgfit.data.reading.delimited import delimited_table
-from kgfit.data.reading.layout import IsHeader
-from kgfit.data.reading.table import Table, from_memory
+from kgfit.data import paths
+from kgfit.data.reading.formats import graphs
+from kgfit.data.reading.headers import IsHeader, simplified
+from kgfit.data.reading.memory import from_memory
+from kgfit.data.reading.options import TableOptions
+from kgfit.data.reading.table import Table
+
+if TYPE_CHECKING:
+    from kgfit.data.reading.files import File
+
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json", ".jsonld")
+_JSON_OPENING = re.compile(rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[\s*["\d]|\s*\["[^\n]*"\]\s*\n')
+
+
+def single_sources(source: Any) -> list[Any]:
+    """Each file of a path, a pattern, a folder of parts or a list of them; else the source."""
+    is_list = isinstance(source, list | tuple) and source and all(map(_is_path, source))
+    if not _is_path(source) and not is_list:
+        return [source]
+    found = paths.expanded(source)
+    if is_list and all(isinstance(it, str) for it in source) and not any(map(Path.exists, found)):
+        return [source]  # More likely one row of labels, for which there is a better message.
+    return [file for path in found for file in (paths.parts_in(path) or [path])]
 
 
 def read_table(
     source: Any,
     is_header: IsHeader,
-    named: Iterable[Any] = (),
-    *,
-    separator: str | None = None,
-    encoding: str | None = None,
-    header: bool | None = None,
+    options: TableOptions,
+    needed: Iterable[Any] = (),
+    optional: Iterable[Any] = (),
 ) -> Table:
-    """The cells of a file or of a table in memory.
+    """The cells of one file, or of a table or a NetworkX graph in memory.
 
     Args:
         source: A path, or whatever `from_memory` takes.
-        is_header: Tells a header from data, in delimited text.
-        named: The columns that the user asked for; a line that holds their names is the header.
-        separator, encoding, header: What the user knows better.
+        is_header: Tells a header from data, in delimited text and in workbooks.
+        options: What the user knows better.
+        needed: The columns that the user asked for; a line that holds their names is the header.
+        optional: Columns that it may lack; without the others, they also mark the header.
     """
-    if header is not None and not isinstance(header, bool):  # In pandas, 0 means that there is one.
-        raise ValueError(f"header must be True or False; got {header!r}.")
-    names = {simplified(name) for name in named if isinstance(name, str) and not name.isdecimal()}
-    if not isinstance(source, str | os.PathLike):
-        table = from_memory(source)
-        if table.header is None and len(table) and (header or (names and header is None)):
-            first = [str(next(iter(column))) for column in table.columns]
-            table = replace(table, columns=[column[1:] for column in table.columns], header=first)
+    names, hints = _names(needed), _names(optional)
+
+    def marks_header(cells: list[str]) -> bool:
+        found = set(map(simplified, cells)) if names or hints else set()
+        return names <= found if names else bool(hints & found) or is_header(cells)
+
+    if _is_path(source):
+        from kgfit.data.reading.files import File
+
+        file = File.read(Path(source).expanduser())
+        return graphs.apoc_edges(_file_table(file, marks_header, options).without_empty_rows())
+    if hasattr(source, "is_multigraph"):
+        return graphs.networkx_table(source)
+    table = from_memory(source)
+    if (
+        table.header is None
+        and len(table)
+        and (options.header or (names and options.header is None))
+    ):
+        first = [str(next(iter(column))) for column in table.columns]
+        table = replace(table, columns=[column[1:] for column in table.columns], header=first)
+    return graphs.apoc_edges(table)
+
+
+def _file_table(file: File, is_header: IsHeader, options: TableOptions) -> Table:
+    """Tells the format by the content, and by the suffix where that is not enough."""
+    from kgfit.data.reading.formats import delimited, unread
+
+    unread.refuse(file, is_separated=options.separator is not None)
+    if file.suffix == ".parquet" or file.data[:4] == file.data[-4:] == b"PAR1":
+        from kgfit.data.reading.formats.parquet import parquet_table
+
+        return parquet_table(file)
+    if file.data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        from kgfit.data.reading.formats.workbook import workbook_table
+
+        return workbook_table(file, is_header, options)
+    file = file.as_utf8(options.encoding)
+    if (table := delimited.own_table(file, options)) is not None:
         return table
-    path = Path(source).expanduser()
-    table = _file_table(path, names, is_header, separator, encoding, header)
-    return replace(table, source=table.source | {"path_digest": path_digest(path)})
+    if b"\xef" in file.data:  # Files that were joined have a byte-order mark each.
+        file = replace(file, data=file.data.replace(b"\n\xef\xbb\xbf", b"\n"))
+    if options.separator is None and (table := _structured_table(file)) is not None:
+        return table
+    file.check_is_text()
+    if file.suffix == ".sif":
+        from kgfit.data.reading.formats.sif import sif_table
+
+        if (table := sif_table(file, is_header, options)) is not None:
+            return table
+    return delimited.delimited_table(file, is_header, options)
 
 
-def _file_table(
-    path: Path,
-    names: set[str],
-    is_header: IsHeader,
-    separator: str | None,
-    encoding: str | None,
-    header: bool | None,
-) -> Table:
-    from kgfit.data.reading import rdf
+def _structured_table(file: File) -> Table | None:
+    """The table of JSON, RDF or XML; None for any other text."""
+    opening = file.data[:4096]
+    if file.suffix in _JSON_SUFFIXES or _JSON_OPENING.match(opening):
+        from kgfit.data.reading.formats.json import json_table
 
-    data, suffix = files.read_bytes(path), files.plain_name(path).suffix
-    if suffix == ".parquet" or data[:4] == data[-4:] == b"PAR1":
-        return files.parquet_table(data, path).without_empty_rows()
-    data = files.to_utf8(data, path, encoding)
-    if suffix in (".jsonl", ".ndjson", ".json") or re.match(rb'\s*\{\s*"[^"]*"\s*:', data[:4096]):
-        return files.json_table(data, path).without_empty_rows()
-    if separator is None and (form := rdf.rdf_format(data, suffix)):
-        return rdf.rdf_table(data, path, form)
-    if re.match(rb"\s*<(\?xml|!DOCTYPE|html|rdf:RDF)", data[:4096]):
-        raise ValueError(f"{path} is XML or HTML. Convert it to Turtle, N-Triples or CSV.")
+        file.check_is_text()
+        return json_table(file)
+    if re.match(rb"\s*<(\?xml|!DOCTYPE|!--|html|(\w+:)?RDF\b|[\w:]+\s+xmlns|graphml)", opening):
+        from kgfit.data.reading.formats.xml import xml_table
 
-    def holds_names(cells: list[str]) -> bool:
-        return names <= set(map(simplified, cells))
+        return xml_table(file)
+    from kgfit.data.reading.formats import rdf
 
-    return delimited_table(data, path, holds_names if names else is_header, separator, header)
+    return None if (form := rdf.text_format(file)) is None else rdf.rdf_table(file, form)
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _names(columns: Iterable[Any]) -> set[str]:
+    return {simplified(name) for name in columns if isinstance(name, str) and not name.isdecimal()}

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from kgfit.data.labels import TEXT, to_arrow, to_labels
+from kgfit.data.errors import ReadingError, WaysOut, counted, some
+from kgfit.data.labels import TEXT, is_true, to_arrow, to_cells, to_labels
+from kgfit.data.reading.headers import simplified
+from kgfit.data.source import Source
+
+_SHOWN_ROWS, _SHOWN_COLUMNS, _SHOWN_CHARACTERS = 5, 12, 30
+
+
+class BadRow(NamedTuple):
+    number: int
+    complaint: str  # Such as "line 3: the tail is empty".
 
 
 @dataclass(frozen=True)
@@ -19,106 +29,137 @@ class Table:
 
     columns: list[Any]
     header: list[str] | None = None
-    source: dict[str, Any] = field(default_factory=dict)  # Empty for a table in memory.
+    source: Source = field(default_factory=Source)
     numbers: np.ndarray | None = None  # The line or row, from 1, that each row came from.
-    unit: str = "row"
+    unparsed: tuple[BadRow, ...] = ()  # Rows of the source that are not in the table.
+    too_long: tuple[BadRow, ...] = ()  # Rows that are in it without their last cells.
+    nodes: Table | None = None  # What a graph format says of each node.
+    notation: str | None = None  # "RDF" or "KGTK", where a cell may be a literal.
+    blank_scope: str | None = None  # A digest of the RDF, where it has blank nodes.
+    is_counted: bool = False  # Whether the number of rows stood above them, as OpenKE writes it.
+    is_exact: bool = False  # Whether kgfit wrote it, so that no cell needs a second look.
+    _converted: dict[int, pa.ChunkedArray] = field(init=False, default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
     @property
     def name(self) -> str:
-        return self.source.get("name", "The table")
+        return self.source.name
+
+    def described(self, **changes: Any) -> Table:
+        """The same table with these fields of its `Source` changed."""
+        return replace(self, source=replace(self.source, **changes))
 
     def title(self, position: int) -> str | int:
         """A column's name, or else its position."""
         return (self.header[position] if self.header else "") or position
 
+    def find(self, column: Any) -> int | None:
+        """The position of a column that the user gave by name or by position."""
+        if isinstance(column, str):
+            for form in (str, simplified):
+                names = [form(name) for name in self.header or []]
+                if names.count(form(column)) == 1:
+                    return names.index(form(column))
+            column = int(column) if column.isdecimal() else column
+        is_position = isinstance(column, numbers.Integral) and 0 <= int(column) < len(self.columns)
+        return int(column) if is_position else None
+
+    def position(self, column: Any) -> int:
+        """Like `find`, for a column that must be there."""
+        if (position := self.find(column)) is None:
+            raise self.error(
+                f"{self.name} has no single column {column!r}. It has {self.listed()}."
+            )
+        return position
+
     def number(self, row: int) -> int:
         return row + 1 if self.numbers is None else int(self.numbers[row])
 
     def where(self, row: int) -> str:
-        return f"{self.name}, {self.unit} {self.number(row)}"
+        """Such as "line 3"."""
+        return f"{self.source.unit} {self.number(row)}"
 
     def values(self, position: int) -> pa.ChunkedArray:
         """A column as Arrow, with null for an empty cell."""
-        column = to_arrow(self.columns[position])
-        column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
-        if column.type in (pa.string(), pa.string_view(), TEXT):
-            column = column.cast(TEXT)
-            if pc.any(empty := pc.equal(pc.binary_length(column), 0)).as_py():
-                column = pc.if_else(empty, None, column)
-        return column
+        if position not in self._converted:
+            self._converted[position] = to_cells(self.columns[position])
+        return self._converted[position]
 
     def labels(self, position: int) -> pa.ChunkedArray:
-        what = f"the column {self.title(position)!r} of {self.source.get('name', 'the table')}"
-        return to_labels(self.values(position), what)
+        name = self.name if self.source.is_file else "the table"
+        return to_labels(self.values(position), f"the column {self.title(position)!r} of {name}")
+
+    def is_given(self, position: int) -> np.ndarray:
+        """Whether each cell of a column holds anything."""
+        try:
+            return is_true(self.values(position).is_valid())
+        except ValueError:  # An unused column may hold any objects.
+            return np.array([cell is not None for cell in self.columns[position]], bool)
 
     def filled(self) -> list[int]:
         """The positions of the columns that are not wholly empty."""
-        return [at for at in range(len(self.columns)) if self.values(at).null_count < len(self)]
+        return [at for at in range(len(self.columns)) if self.is_given(at).any()]
 
     def rows(self, keep: np.ndarray) -> Table:
         """The rows that a mask selects."""
         if keep.all():
             return self
         numbers = np.arange(1, len(self) + 1) if self.numbers is None else self.numbers
-        columns = [self.values(at).filter(keep) for at in range(len(self.columns))]
+        columns = [_selected(column, keep) for column in self.columns]
         return replace(self, columns=columns, numbers=numbers[keep])
 
     def without_empty_rows(self) -> Table:
         keep = np.zeros(len(self), bool)
         for position in range(len(self.columns)):
             if not keep.all():
-                keep |= self.values(position).is_valid().to_numpy()
+                keep |= self.is_given(position)
         return self.rows(keep)
 
+    def with_columns(self, changed: dict[int, Any]) -> Table:
+        return replace(self, columns=[changed.get(at, it) for at, it in enumerate(self.columns)])
 
-def from_memory(data: Any) -> Table:
-    """A pandas, Polars or Arrow table, a mapping of columns, or rows as sequences or mappings."""
-    if isinstance(data, pa.Table | pa.RecordBatch):
-        return Table(data.columns, data.column_names)
-    if hasattr(data, "iloc") and hasattr(data, "columns"):
-        names = list(data.columns)
-        columns = [data.iloc[:, position] for position in range(len(names))]
-        return Table(columns, None if names == list(range(len(names))) else list(map(str, names)))
-    if hasattr(data, "get_columns"):
-        return Table(data.get_columns(), data.columns)
-    if isinstance(data, Mapping):
-        sizes = {len(cells) if _is_row(cells) else None for cells in data.values()}
-        if len(sizes) > 1 or None in sizes:
-            raise ValueError("A mapping must hold columns of equal length, one a role.")
-        return Table(list(data.values()), list(map(str, data)))
-    if isinstance(data, np.ndarray) and data.ndim == 2:
-        return Table([cells.tolist() if data.dtype.kind == "U" else cells for cells in data.T])
-    if not isinstance(data, Iterable) or isinstance(data, bytes):
-        raise ValueError(f"Expected rows, a table or a path; got {data!r:.80}.")
-    return _from_rows(list(data))
+    def listed(self) -> str:
+        """The columns in a phrase, by their header or their first row."""
+        filled = self.filled()
+        cells = [self.title(at) if self.header else self._shown(at, 0) for at in filled[:21]]
+        return f"{counted(len(filled), 'column')} ({some([f'{it!s:.40}' for it in cells], 20)})"
 
+    def first_rows(self, also: Iterable[int] = ()) -> str:
+        """The first rows and some others, aligned under the positions of their columns."""
+        if not len(self):
+            return ""
+        positions = self.filled()[:_SHOWN_COLUMNS]
+        lines = [["column", *map(str, positions)]]
+        if self.header:
+            lines.append(["header", *(_clipped(self.header[at]) for at in positions)])
+        for row in sorted({*range(min(len(self), _SHOWN_ROWS)), *also}):
+            lines.append([self.where(row), *(self._shown(at, row) for at in positions)])
+        widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+        aligned = ["  " + " | ".join(map(str.ljust, cells, widths)).rstrip() for cells in lines]
+        return "\n".join([f"{self.name}, as read:", *aligned])
 
-def _from_rows(rows: list) -> Table:
-    kinds = set(map(type, rows))
-    if rows and all(issubclass(kind, Mapping) for kind in kinds):
-        names = list(dict.fromkeys(name for row in rows for name in row))
-        return Table([[row.get(name) for row in rows] for name in names], list(map(str, names)))
-    if not kinds <= {tuple, list}:
-        for number, row in enumerate(rows, 1):
-            if not _is_row(row):
-                raise ValueError(
-                    f"Row {number} is {row!r:.80}, not a row of cells. "
-                    "Give a list of rows, even for one: [(head, relation, tail)]."
-                )
-    if len(widths := set(map(len, rows)) - {0}) > 1:
-        expected = len(next(row for row in rows if len(row)))
-        number = next(at for at, row in enumerate(rows, 1) if len(row) not in (0, expected))
-        raise ValueError(f"Row {number} has {len(rows[number - 1])} cells, not {expected}.")
-    width = max(widths, default=0)
-    if width > max(len(rows), 100):
-        raise ValueError(f"Got {len(rows)} rows of {width:,} cells. Give one row for each fact.")
-    return Table([[row[at] if len(row) else None for row in rows] for at in range(width)])
+    def error(self, problem: str, ways_out: WaysOut | None = None, *also: int) -> ReadingError:
+        """An error that shows the first rows, and `also` those that it is about."""
+        return ReadingError(problem, ways_out, self.first_rows(also))
+
+    def _shown(self, position: int, row: int) -> str:
+        column = self.columns[position]
+        cell = getattr(column, "iloc", column)[row]
+        cell = cell.as_py() if isinstance(cell, pa.Scalar) else cell
+        return "" if cell is None else _clipped(str(cell))
 
 
-def _is_row(value: Any) -> bool:
-    if hasattr(value, "__array__"):
-        return np.ndim(value) > 0
-    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+def _selected(column: Any, keep: np.ndarray) -> Any:
+    if isinstance(column, list | tuple):
+        return [cell for cell, is_kept in zip(column, keep.tolist(), strict=True) if is_kept]
+    if hasattr(column, "iloc") or isinstance(column, np.ndarray):
+        return column[keep]
+    column = to_arrow(column)
+    return (column.cast(TEXT) if column.type == pa.string_view() else column).filter(keep)
+
+
+def _clipped(text: str) -> str:
+    text = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:12]}...{text[-15:]}"
+    return text if text.isprintable() else repr(text)

@@ -21,16 +21,6 @@ def text(row="{},{},{}\n"):
     return "".join(row.format(*cells) for cells in ROWS)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="facts.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return KnowledgeGraph.from_file(path, **options)
-
-    return read
-
-
 @pytest.mark.parametrize(
     "content",
     [
@@ -54,6 +44,17 @@ def read(tmp_path):
         text("head,relation,tail\n{},{},{}\n"),
         text("\ufeffhead,relation,tail\r\n{},{},{}\r\n"),
         text("\ufeff{},{},{}\n"),
+        text("{}\t{}\t{}\r\n").encode("utf-16"),
+        "\ufeff".encode("utf-16-be") + text().encode("utf-16-be"),
+        "头实体,关系,尾实体\n" + text(),
+        "Objeto;Sujeto;Predicado\n" + text("{2};{0};{1}\n"),
+        "head_id:token\trelation_id:token\ttail_id:token\n" + text("{}\t{}\t{}\n"),
+        "0,1,2\n" + text(),
+        ",0,1,2\n" + text("7,{},{},{}\n"),
+        "type:string,:END_ID,how:TYPE,:START_ID\n" + text("x,{2},{1},{0}\n"),
+        "_start,_end,_type,type,start\n" + text("{0},{2},{1},x,y\n"),
+        "s,p,o\n# seen Monday, Tuesday, Friday\n" + text() + "# 007,in,USA\n",
+        "s,p,o,note\n" + text('{},{},{},"one\ntwo, three, four, five, six"\n'),
         "tail_id,Head ID,relation_id\n" + text("{2},{0},{1}\n"),
         "_id,_start,_end,_type\n" + text("1,{0},{2},{1}\n"),
         "id\tnode1\tlabel\tnode2\n" + text("e\t{}\t{}\t{}\n"),
@@ -136,7 +137,7 @@ def test_labels_are_exact(read, content, labels):
         ('{"s": "a", "p": "r", "o": "b"}\n{"s": ', "line 2"),
         ('{"s": "a", "p": "r", "o": ["b"]}', "text or whole numbers"),
         ("@prefix : <x:> .\n:a :p .", "not valid Turtle"),
-        (text().encode("utf-16"), "encoding="),
+        (text().encode("utf-16-be").replace(b"\xe3", b"a"), "encoding="),
         (b"PK\3\4 a workbook", "CSV"),
         pytest.param("a" * (9 << 20), "4 MiB", id="long line"),
         ("since,:END_ID,:TYPE\n1,b,r\n", "needs a head"),
@@ -168,14 +169,6 @@ def test_options(read):
         read("who,how,whom\n" + text(), header=0)
     with pytest.raises(ValueError, match=r"no single column 'hwo'.*who, whom, how"):
         read(content, columns=("hwo", "how", "whom"))
-
-
-def test_the_summary_doubts_an_unlikely_order_or_first_row(read):
-    assert "columns=(0, 2, 1)" in str(read("".join(f"a{n},b{n},r\n" for n in range(9))))
-    facts = "".join(f"a{n},r,b{n}\n" for n in range(20))
-    assert "header=True" in str(read("who,how,whom\n" + facts))
-    assert "header=True" in str(read("who,how,whom\n" + facts, columns=(2, 1, 0)))
-    assert "header=True" not in str(read(facts)) and "order" not in str(read(facts))
 
 
 def zipped(data):

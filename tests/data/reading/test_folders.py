@@ -52,8 +52,25 @@ def test_false_facts_never_pass_for_true_ones(tmp_path):
             {"train.del": "0 0 1", "entity_ids.del": "0 a", "relation_ids.del": "0 r"},
             "lacks the id 1",
         ),
+        ({"train.txt": "a r b", "train2.txt": "a r c"}, "train_part1"),
+        (
+            {"train.del": "0 0 1", "entity_ids.del": "0 a\n1 a", "relation_ids.del": "0 r"},
+            "'a' twice, on line 1 and line 2",
+        ),
     ],
 )
 def test_a_doubtful_folder_is_refused(tmp_path, files, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, files)
+
+
+def test_parts_are_read_and_other_files_are_named(tmp_path):
+    graph = read(tmp_path, {"train.txt": "a r b", "train_part2.txt": "b r c", "train_old.txt": "x"})
+    assert len(graph.train) == 2 and "Not read: train_old.txt" in str(graph)
+
+
+def test_a_list_of_relations_tells_the_order(tmp_path):
+    graph = read(
+        tmp_path, {"train.txt": "a b r", "test.txt": "b a s", "relation2id.txt": "r 0\ns 1"}
+    )
+    assert (graph.train.labels(), graph.test.labels()) == ([tuple("arb")], [tuple("bsa")])

@@ -1,0 +1,1 @@
+"""A module for each format, which turns bytes into a `Table`."""
