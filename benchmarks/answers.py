@@ -38,7 +38,7 @@ class Setting(NamedTuple):
         return getattr(self.graph, self.split)
 
     def model(self, graph: kgfit.KnowledgeGraph | None = None) -> kgfit.KGEModel:
-        """A model of the dataset or of a part of it, whose notes hold its training `seconds`."""
+        """A model of the dataset or of a part of it, whose history holds its training `seconds`."""
         graph = graph or self.graph
         path = self.folder and self.folder / f"{self.name}-{graph.num_nodes}.keras"
         if path and path.exists():
@@ -47,7 +47,7 @@ class Setting(NamedTuple):
         model = kind.from_graph(graph, seed=0)
         model.compile()
         model.fit(graph.train, verbose=0)
-        model.record.notes["seconds"] = time.perf_counter() - start
+        model.record.history[-1]["seconds"] = time.perf_counter() - start
         if path:
             model.save(path)
         return model
@@ -122,7 +122,7 @@ def extend(setting: Setting) -> None:
     smaller = kgfit.KnowledgeGraph(Vocabulary(labels), graph.relations)
     before = setting.model(smaller.with_splits(train=graph.train[~is_theirs(graph.train)]))
     grown, seconds = timed(before.extend, graph.train[is_theirs(graph.train)])
-    retraining = full.record.notes["seconds"]
+    retraining = full.record.history[-1]["seconds"]
     print(f"extend {seconds:.2f} s, retraining {retraining:.1f} s ({seconds / retraining:.1%})")
     theirs, others = (setting.facts[is_theirs(setting.facts) == side] for side in (True, False))
     for title, facts, models in (

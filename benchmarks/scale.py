@@ -78,7 +78,9 @@ def compiled_step(model: Any) -> Any:
     """The program that XLA makes of a fitted model's step, for each device."""
     import jax
 
-    state = tuple([variable.value for variable in group] for group in model._state_variables())
+    from kgfit.backend.on_jax import state_variables
+
+    state = tuple([variable.value for variable in group] for group in state_variables(model))
     batch = kgfit.TripletDataset(model.graph.train, model.recipe.batch_size)[0]
     return jax.jit(model.train_step, donate_argnums=0).lower(state, batch).compile()
 

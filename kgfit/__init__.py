@@ -38,6 +38,8 @@ _HOMES = {
     "ComplEx": "kgfit.models",
     "RGCN": "kgfit.models",
     "load": "kgfit.models",
+    "load_predictor": "kgfit.inference.loading",
+    "Predictor": "kgfit.inference.predictor",
     "Recipe": "kgfit.training.recipe",
     "gradient_step": "kgfit.backend",
     "no_grad": "kgfit.backend",

@@ -7,7 +7,8 @@ import keras
 import numpy as np
 
 from kgfit import checks
-from kgfit.ranking.ranks import HITS, SIDES, metric_names
+from kgfit.backend.state import ModelState
+from kgfit.inference.ranks import HITS, SIDES, Ranking, metric_names
 
 __all__ = ["RankingMetrics"]
 
@@ -64,12 +65,13 @@ class RankingMetrics(keras.callbacks.Callback):
         return (epoch + 1) % self.every == 0 or epoch + 1 == self.params.get("epochs")
 
     def on_train_begin(self, logs: dict | None = None) -> None:
-        self._ranking = self.model.ranking(self.triplets, **self._options)
+        knowledge = ModelState.of(self.model).knowledge
+        self._ranking = Ranking.checked(knowledge, self.triplets, **self._options)
         if self.sample is not None:
             rows = np.random.default_rng(0).permutation(len(self._ranking.facts))[: self.sample]
             self._ranking = self._ranking.of(np.sort(rows))
 
     def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
         if logs is not None and self.is_due(epoch):
-            metrics = self._ranking.by(self.model.scorer()).metrics(self.hits)
+            metrics = self._ranking.by(ModelState.of(self.model).scorer()).metrics(self.hits)
             logs.update(zip(self.names, metrics.values(), strict=True))

@@ -1,31 +1,51 @@
 """Penalties on the size of vectors: pass one of these as `compile(regularizer=...)`."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import keras
 from keras import ops
 
 from kgfit import checks
-from kgfit.backend import Tensor
+from kgfit.backend import Tensor, optimization_barrier
+from kgfit.backend.settings import Setting
 from kgfit.scoring import dot, root
-from kgfit.settings import Setting
+from kgfit.scoring.interaction import Interaction
+
+if TYPE_CHECKING:
+    from kgfit.training.queries import Queries
 
 __all__ = ["DURA", "N3", "Lp", "MeanSquare", "Regularizer"]
 
 
 @dataclass(frozen=True)
 class Regularizer(Setting):
-    """A penalty, multiplied by `weight`."""
+    """A penalty, multiplied by `weight`. A subclass defines `of_queries`, or else `penalties`.
+
+    >>> class Relations(Regularizer):
+    ...     def of_queries(self, interaction, anchors, relations, answers):
+    ...         return self.weight * ops.sum(relations**2, axis=-1)
+    """
 
     weight: float
+
+    #: Whether it reads whole tables, which rules out the row-wise update.
+    reads_tables: ClassVar = False
+    #: Whether it calls the model's `query`.
+    needs_query: ClassVar = False
 
     def __post_init__(self) -> None:
         checks.real("weight", self.weight)
 
-    def of_queries(self, model: Any, anchors: Tensor, relations: Tensor, answers: Tensor) -> Tensor:
+    def penalties(self, queries: "Queries") -> Tensor:
+        """What is added to each query's loss: `(queries,)`, or one number for all."""
+        return optimization_barrier(self.of_queries(queries.interaction, *queries.vectors()))
+
+    def of_queries(
+        self, interaction: Interaction, anchors: Tensor, relations: Tensor, answers: Tensor
+    ) -> Tensor:
         """The penalties `(n,)` of queries, from their three parts' vectors `(n, channels)`."""
-        return 0.0
+        raise NotImplementedError(f"{type(self).__name__} must define `of_queries`.")
 
 
 @dataclass(frozen=True)
@@ -41,8 +61,8 @@ class Lp(Regularizer):
         super().__post_init__()
         checks.real("p", self.p, least=1)
 
-    def of_queries(self, model: Any, anchors: Tensor, relations: Tensor, answers: Tensor) -> Tensor:
-        return sum(self.of_rows(part, model.is_complex) for part in (anchors, relations, answers))
+    def penalties(self, queries: "Queries") -> Tensor:
+        return queries.summed(lambda rows: self.of_rows(rows, queries.interaction.is_complex))
 
     def of_rows(self, vectors: Tensor, is_complex: bool) -> Tensor:
         """The penalties `(n,)` of vectors `(n, channels)`."""
@@ -76,32 +96,48 @@ class DURA(Regularizer):
 
     weight: float = 0.05
 
-    def of_queries(self, model: Any, anchors: Tensor, relations: Tensor, answers: Tensor) -> Tensor:
-        return sum(self.of_rows(ends, model.query(ends, relations)) for ends in (anchors, answers))
+    needs_query: ClassVar = True
 
-    def of_rows(self, vectors: Tensor, moved: Tensor) -> Tensor:
-        """The penalties `(n,)` of entities `(n, channels)` and of their queries."""
-        return self.weight * (0.5 * dot(vectors, vectors) + 1.5 * dot(moved, moved))
+    def of_queries(
+        self, interaction: Interaction, anchors: Tensor, relations: Tensor, answers: Tensor
+    ) -> Tensor:
+        moved = ((ends, interaction.ask(ends, relations).queries[0]) for ends in (anchors, answers))
+        return self.weight * sum(0.5 * dot(ends, ends) + 1.5 * dot(q, q) for ends, q in moved)
 
 
 @dataclass(frozen=True)
 class MeanSquare(Regularizer):
     """`weight * (mean(entities²) + mean(relations²))` over whole tables; takes the dense step."""
 
-    def of_tables(self, *tables: Tensor) -> Tensor:
+    reads_tables: ClassVar = True
+
+    def penalties(self, queries: "Queries") -> Tensor:
+        tables = (ops.cast(table, "float32") for table in queries.tables())
+        return self.weight * sum(ops.mean(ops.square(table)) for table in tables)
+
+
+@dataclass(frozen=True)
+class OfKeras(Regularizer):
+    """One of Keras's regularizers, applied to each query's anchor, relation and answer."""
+
+    regularizer: Any = None
+
+    def penalties(self, queries: "Queries") -> Tensor:
         return self.weight * sum(
-            ops.mean(ops.square(ops.cast(table, "float32"))) for table in tables
+            self.regularizer(part) / part.shape[0] for part in queries.vectors()
         )
 
 
 def get(identifier: Any) -> Regularizer | None:
-    """The regularizer that a name, an N3 weight or Keras's `L1` or `L2` stands for."""
-    if identifier is None or isinstance(identifier, Lp | DURA | MeanSquare):
+    """The regularizer that a name, an N3 weight or one of Keras's stands for."""
+    if identifier is None or isinstance(identifier, Regularizer):
         return identifier
     if isinstance(identifier, keras.regularizers.L1):
         return Lp(float(identifier.l1), p=1)
     if isinstance(identifier, keras.regularizers.L2):
         return Lp(float(identifier.l2))
+    if isinstance(identifier, keras.Regularizer):
+        return OfKeras(1.0, identifier)
     if isinstance(identifier, str):
         named = {"n3": N3(), "dura": DURA(), "l1": Lp(1e-3, p=1), "l2": Lp(1e-2), "none": None}
         return named[checks.one_of("regularizer", identifier.lower(), named)]

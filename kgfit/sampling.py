@@ -9,8 +9,8 @@ from keras import ops
 
 from kgfit import checks
 from kgfit.backend import Tensor, take_rows
-from kgfit.randomness import Stream
-from kgfit.settings import Setting
+from kgfit.backend.randomness import Stream
+from kgfit.backend.settings import Setting
 
 __all__ = ["AllEntities", "PerTriplet", "Sampler", "Shared"]
 
@@ -60,7 +60,7 @@ class AllEntities(Sampler):
         return None
 
     def prepare(self, degrees: np.ndarray, num_relations: int) -> Drawing:
-        return lambda triplets, stream: Draw(*_both_sides(triplets, num_relations), None)
+        return lambda triplets, stream: Draw(*both_sides(triplets, num_relations), None)
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Shared(Sampler):
         uniform, total = self.count - popular, int(degrees.sum())
         if not popular:
             return lambda triplets, stream: Draw(
-                *_both_sides(triplets, num_relations), stream.below(len(degrees), uniform)
+                *both_sides(triplets, num_relations), stream.below(len(degrees), uniform)
             )
         bounds = ops.convert_to_tensor(np.cumsum(degrees, dtype=np.int32))
         expected = np.maximum(uniform / len(degrees) + degrees * (popular / total), 1e-30)
@@ -109,7 +109,7 @@ class Shared(Sampler):
             by_degree = ops.searchsorted(bounds, stream.below(total, popular), side="right")
             negatives = [stream.below(len(degrees), uniform), ops.cast(by_degree, "int32")]
             return Draw(
-                *_both_sides(triplets, num_relations),
+                *both_sides(triplets, num_relations),
                 ops.concatenate(negatives),
                 lambda ids: take_rows(log_draws, ids),
             )
@@ -157,6 +157,7 @@ def corrupt(
     return of_head, ops.minimum(others + past_answer, num_nodes - 1)
 
 
-def _both_sides(triplets: Tensor, num_relations: int) -> tuple[Tensor, Tensor]:
+def both_sides(triplets: Tensor, num_relations: int) -> tuple[Tensor, Tensor]:
+    """A `Draw`'s `ends` and `relations` for the two queries of each triplet."""
     head, relation, tail = ops.unstack(triplets, axis=1)
     return ops.stack([head, tail]), ops.concatenate([relation, relation + num_relations])

@@ -3,7 +3,7 @@ import pytest
 from keras import ops
 from keras.ops import convert_to_numpy as to_numpy
 
-from kgfit.randomness import Stream
+from kgfit.backend.randomness import Stream
 from kgfit.sampling import PerTriplet, Shared
 from kgfit.training.recipe import Recipe
 

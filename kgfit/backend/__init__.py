@@ -7,27 +7,28 @@ Each backend's module defines the same names:
 - `sum_rows(rows, ids, size)`: a table of `size` rows, each the sum of the `rows` with its id.
 - `write_rows(variable, ids, rows, source)`: `variable[ids] = rows[source]`, in place.
 - `count_true(*masks)`: for each boolean matrix, the number of true values in each row.
-- `settled(tensor)`: the tensor, and its gradient, computed once instead of inside each use.
+- `optimization_barrier(tensor)`: the tensor and its gradient, computed once, not inside each use.
 - `products(left, right)`: `left @ right.T`, with the fastest gradient.
 - `cos_sin(angles)`: their cosines and their sines.
 - `compiled(function, variables)`: a fast, gradient-free `function`, which may read `variables`.
 - `version(variables)`: a value that stays equal only while the variables are unchanged.
 - `is_concrete(tensor)`: whether the host can read the tensor now.
 - `no_grad()`: a context that records nothing for gradients.
-- `Steps`: a base class that turns one `_train_on(data)` into the backend's `train_step`.
+- `host_view(tensor)`: the tensor as a NumPy array, on a CPU without a copy.
+- `train_step(model, step, *arguments)`: the backend's `train_step`, from one `step(data)`.
+- `make_train_function(model, force)`: Keras's, or a faster one.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 import numpy as np
 
 from kgfit.checks import NonFiniteError
-
-Tensor: TypeAlias = Any
+from kgfit.scoring.arrays import Tensor
 
 NAME: str = keras.backend.backend()
 if NAME not in ("jax", "torch", "tensorflow"):
@@ -40,14 +41,16 @@ take_rows = _native.take_rows
 sum_rows = _native.sum_rows
 write_rows = _native.write_rows
 count_true = _native.count_true
-settled = _native.settled
+optimization_barrier = _native.optimization_barrier
 products = _native.products
 cos_sin = _native.cos_sin
 compiled = _native.compiled
 version = _native.version
 is_concrete = _native.is_concrete
 no_grad = _native.no_grad
-Steps: Any = _native.Steps
+host_view = _native.host_view
+train_step = _native.train_step
+make_train_function = _native.make_train_function
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:

@@ -11,6 +11,8 @@ import jax
 import keras
 import numpy as np
 
+from kgfit.backend import keras_internals
+
 no_grad = contextlib.nullcontext
 _IN_RANGE: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
@@ -76,11 +78,14 @@ def count_true(*masks: Any) -> tuple[Any, ...]:
 
 
 @jax.custom_vjp
-def settled(tensor: Any) -> Any:
+def optimization_barrier(tensor: Any) -> Any:
     return jax.lax.optimization_barrier(tensor)
 
 
-settled.defvjp(lambda tensor: (settled(tensor), None), lambda _, upstream: (settled(upstream),))
+optimization_barrier.defvjp(
+    lambda tensor: (optimization_barrier(tensor), None),
+    lambda _, upstream: (optimization_barrier(upstream),),
+)
 
 
 @jax.custom_vjp
@@ -91,7 +96,7 @@ def products(left: Any, right: Any) -> Any:
 def _gradients_of_products(operands: tuple[Any, Any], upstream: Any) -> tuple[Any, Any]:
     left, right = operands
     # XLA's fast CPU kernel takes no transposed left operand, so transpose the small one first.
-    return upstream @ right, settled(settled(left.T) @ upstream).T
+    return upstream @ right, optimization_barrier(optimization_barrier(left.T) @ upstream).T
 
 
 products.defvjp(lambda left, right: (products(left, right), (left, right)), _gradients_of_products)
@@ -107,7 +112,9 @@ def cos_sin(angles: Any) -> tuple[Any, Any]:
     for power in range(12, 0, -2):
         cos = 1 - half * half * cos * (1 / (power * (power - 1)))
         sin = 1 - half * half * sin * (1 / (power * (power + 1)))
-    return settled(cos * cos - (half * sin) ** 2), settled(2 * half * sin * cos)
+    return optimization_barrier(cos * cos - (half * sin) ** 2), optimization_barrier(
+        2 * half * sin * cos
+    )
 
 
 @cos_sin.defjvp
@@ -121,7 +128,7 @@ def _jit(
 ) -> Callable[..., Any]:
     if jax.default_backend() == "cpu":
         options["compiler_options"] = {
-            # It drops `settled` before fusion, which then repeats a row's work for each channel.
+            # It drops the barriers before fusion, which then repeats a row's work for each channel.
             "xla_disable_hlo_passes": "cse_barrier_expander",
             "xla_cpu_prefer_vector_width": vector_bits,
         }
@@ -158,76 +165,82 @@ def is_concrete(tensor: Any) -> bool:
     return not isinstance(tensor, jax.core.Tracer | keras.KerasTensor)
 
 
+def host_view(tensor: Any) -> np.ndarray:
+    return np.asarray(keras.ops.convert_to_tensor(tensor))
+
+
 def _laid_out(variable: keras.Variable) -> Any:
     """The value, which under a distribution must leave a step divided as it entered."""
-    if variable._layout is None:
+    if (layout := keras_internals.layout(variable)) is None:
         return variable.value
-    return keras.distribution.distribute_tensor(variable.value, variable._layout)
+    return keras.distribution.distribute_tensor(variable.value, layout)
 
 
-class Steps(keras.Model):
-    """Threads Keras's state through `_train_on`, several batches to a call."""
+def state_variables(model: keras.Model) -> tuple[list[keras.Variable], ...]:
+    """The variables whose values Keras threads through `train_step`."""
+    return (
+        model.trainable_variables,
+        model.non_trainable_variables,
+        model.optimizer.variables,
+        model.metrics_variables,
+    )
 
-    def _state_variables(self) -> tuple[list[keras.Variable], ...]:
-        return (
-            self.trainable_variables,
-            self.non_trainable_variables,
-            self.optimizer.variables,
-            self.metrics_variables,
-        )
 
-    def _paired(self, state: Any) -> Iterator[tuple[keras.Variable, Any]]:
-        for variables, values in zip(self._state_variables(), state, strict=True):
-            yield from zip(variables, values, strict=True)
+def _paired(model: keras.Model, state: Any) -> Iterator[tuple[keras.Variable, Any]]:
+    for variables, values in zip(state_variables(model), state, strict=True):
+        yield from zip(variables, values, strict=True)
 
-    def train_step(self, state: Any, data: Any) -> tuple[dict[str, Any], Any]:
-        with _Scope(self._paired(state)):
-            logs = self._train_on(data)
-            return logs, tuple([_laid_out(v) for v in group] for group in self._state_variables())
 
-    def make_train_function(self, force: bool = False) -> None:
-        if self.train_function is not None and not force:  # type: ignore[has-type]
-            return
-        if self.jit_compile and not self.run_eagerly:
-            run = self._looped_steps(self.steps_per_execution)
-        else:
-            super().make_train_function(force=True)
-            run = self.train_function  # type: ignore[has-type]
+def train_step(model: keras.Model, step: Callable[[Any], dict], state: Any, data: Any) -> Any:
+    with _Scope(_paired(model, state)):
+        logs = step(data)
+        return logs, tuple([_laid_out(v) for v in group] for group in state_variables(model))
 
-        def train_function(state: Any, iterator: Iterator[Any]) -> Any:
-            try:
-                return run(state, iterator)
-            except BaseException:
-                # Keras empties the variables before the first step and would leave them so.
-                for variable, value in self._paired(state):
-                    variable.assign(value)
-                raise
 
-        self.train_function = train_function
+def make_train_function(model: keras.Model, force: bool) -> None:
+    if model.train_function is not None and not force:
+        return
+    if model.jit_compile and not model.run_eagerly:
+        run = _looped(model.train_step, model.steps_per_execution)
+    else:
+        keras.Model.make_train_function(model, force=True)
+        run = model.train_function
 
-    def _looped_steps(self, capacity: int) -> Callable[..., Any]:
-        """Keras's own loop compiles again for an epoch's remainder; this one takes a count."""
-        step = jax.jit(self.train_step, inline=True)  # Traced once, for the shapes and the loop.
+    def train_function(state: Any, iterator: Iterator[Any]) -> Any:
+        try:
+            return run(state, iterator)
+        except BaseException:
+            # Keras empties the variables before the first step and would leave them so.
+            for variable, value in _paired(model, state):
+                variable.assign(value)
+            raise
 
-        def loop(state: Any, batches: Any, count: Any) -> Any:
-            def batch(index: Any) -> Any:
-                return jax.tree.map(lambda stacked: stacked[index], batches)
+    model.train_function = train_function
 
-            logs = jax.eval_shape(step, state, batch(0))[0]
-            start = jax.tree.map(jax.numpy.zeros_like, logs), state
-            return jax.lax.fori_loop(0, count, lambda i, last: step(last[1], batch(i)), start)
 
-        compiled_loop = _jit(loop, donate_argnums=0)
+def _looped(train_step: Callable[..., Any], capacity: int) -> Callable[..., Any]:
+    """Keras's own loop compiles again for an epoch's remainder; this one takes a count."""
+    step = jax.jit(train_step, inline=True)  # Traced once, for the shapes and the loop.
 
-        def run(state: Any, iterator: Iterator[Any]) -> Any:
-            batches, count = next(iterator), capacity
-            if isinstance(batches, list) or capacity == 1:
-                batches = [batches] if capacity == 1 else batches
-                count = len(batches)
-                padded = [*batches, *batches[:1] * (capacity - count)]
-                batches = jax.device_put(jax.tree.map(lambda *parts: np.stack(parts), *padded))
-            # The host stays one call ahead, so that an interrupt or a NaN is noticed soon.
-            jax.block_until_ready(state)
-            return compiled_loop(state, batches, count)
+    def loop(state: Any, batches: Any, count: Any) -> Any:
+        def batch(index: Any) -> Any:
+            return jax.tree.map(lambda stacked: stacked[index], batches)
 
-        return run
+        logs = jax.eval_shape(step, state, batch(0))[0]
+        start = jax.tree.map(jax.numpy.zeros_like, logs), state
+        return jax.lax.fori_loop(0, count, lambda i, last: step(last[1], batch(i)), start)
+
+    compiled_loop = _jit(loop, donate_argnums=0)
+
+    def run(state: Any, iterator: Iterator[Any]) -> Any:
+        batches, count = next(iterator), capacity
+        if isinstance(batches, list) or capacity == 1:
+            batches = [batches] if capacity == 1 else batches
+            count = len(batches)
+            padded = [*batches, *batches[:1] * (capacity - count)]
+            batches = jax.device_put(jax.tree.map(lambda *parts: np.stack(parts), *padded))
+        # The host stays one call ahead, so that an interrupt or a NaN is noticed soon.
+        jax.block_until_ready(state)
+        return compiled_loop(state, batches, count)
+
+    return run

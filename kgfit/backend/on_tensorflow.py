@@ -39,7 +39,7 @@ def count_true(*masks: Any) -> tuple[Any, ...]:
     return tuple(tf.reduce_sum(tf.cast(mask, "int32"), 1) for mask in masks)
 
 
-def settled(tensor: Any) -> Any:
+def optimization_barrier(tensor: Any) -> Any:
     return tensor
 
 
@@ -65,9 +65,13 @@ def is_concrete(tensor: Any) -> bool:
     return not (isinstance(tensor, keras.KerasTensor) or tf.is_symbolic_tensor(tensor))
 
 
-class Steps(keras.Model):
-    """Runs `_train_on` as Keras's `train_step`."""
+def host_view(tensor: Any) -> Any:
+    return tensor.numpy()
 
-    @tf.autograph.experimental.do_not_convert
-    def train_step(self, data: Any) -> dict[str, Any]:
-        return self._train_on(data)
+
+@tf.autograph.experimental.do_not_convert
+def train_step(model: keras.Model, step: Callable[[Any], dict], data: Any) -> dict:
+    return step(data)
+
+
+make_train_function = keras.Model.make_train_function

@@ -34,7 +34,7 @@ def count_true(*masks: Any) -> tuple[Any, ...]:
     return tuple(mask.sum(1, dtype=torch.int32) for mask in masks)
 
 
-def settled(tensor: Any) -> Any:
+def optimization_barrier(tensor: Any) -> Any:
     return tensor
 
 
@@ -55,16 +55,21 @@ def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) 
 
 
 def version(variables: Sequence[keras.Variable]) -> object:
-    return [(variable.value.data_ptr(), variable.value._version) for variable in variables]
+    """A fused optimizer, or a write to `.data`, leaves no trace, so no two versions are equal."""
+    return object()
 
 
 def is_concrete(tensor: Any) -> bool:
     return not (isinstance(tensor, keras.KerasTensor) or getattr(tensor, "is_meta", False))
 
 
-class Steps(keras.Model):
-    """Runs `_train_on` with autograd off except where it asks for gradients."""
+def host_view(tensor: Any) -> Any:
+    return keras.ops.convert_to_tensor(tensor).detach().cpu().numpy()
 
-    def train_step(self, data: Any) -> dict[str, Any]:
-        with torch.no_grad():
-            return self._train_on(data)
+
+@torch.no_grad()  # The step turns autograd on where it asks for gradients.
+def train_step(model: keras.Model, step: Callable[[Any], dict], data: Any) -> dict:
+    return step(data)
+
+
+make_train_function = keras.Model.make_train_function

@@ -12,7 +12,7 @@ from kgfit.cli.output import Output
 from kgfit.cli.sources import Reading
 
 if TYPE_CHECKING:
-    from kgfit.models import KGEModel
+    from kgfit.inference.predictor import Predictor
 
 Count = Annotated[int, Option("-k", "--top", min=1, metavar="N", help="How many answers.")]
 Candidates = Annotated[
@@ -68,16 +68,18 @@ def predict(
     with output.opened("scores" if is_whole else "answers", model, queries, facts) as write:
         rows = (read_fact_rows if is_whole else read_query_rows)(given, **reading.options())
 
-        from kgfit.workflow.questions import Questions
+        from kgfit.inference.questions import Questions
 
         loaded = _load(model)
-        if query and len(query) == 3 and query[1] not in loaded.graph.relations:
+        if query and len(query) == 3 and query[1] not in loaded.index.relations:
             _refuse_unquoted(loaded, query)
         questions = Questions(loaded, rows, in_file=not query)
         if is_whole:
             write(questions.scored())
         else:
             write(table := questions.answered(k=k, exclude_known=not known, candidates=offered))
+            for text in questions.notes if query else ():
+                output.remark(text)
             if not len(table) and not known:
                 note("Known facts are left out; --known offers them too.")
 
@@ -105,10 +107,8 @@ def discover(
     k: Count = 20,
 ) -> None:
     """List the most plausible facts that the graph lacks."""
-    import kgfit
-
     with output.opened("new facts", model) as write:
-        found = kgfit.load(model).discover(relations or None, k=k, verbose=sys.stderr.isatty())
+        found = _load(model).discover(relations or None, k=k, verbose=sys.stderr.isatty())
         write(facts := found.to_arrow())
     if not len(facts):
         note(
@@ -118,14 +118,14 @@ def discover(
     note(found.precision_in_words)
 
 
-def _load(path: Path) -> "KGEModel":
+def _load(path: Path) -> "Predictor":
     import kgfit
 
-    return kgfit.load(path, compile=False)
+    return kgfit.load_predictor(path)
 
 
-def _refuse_unquoted(model: "KGEModel", words: list[str]) -> None:
-    graph = model.graph
+def _refuse_unquoted(predictor: "Predictor", words: list[str]) -> None:
+    graph = predictor.index
     for known, name in (
         (graph.entities, " ".join(words[:2])),
         (graph.relations, " ".join(words[1:])),

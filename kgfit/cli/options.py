@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import importlib
 import inspect
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -25,10 +27,17 @@ Overwrite = Annotated[
     typer.Option("--overwrite", help="Replace --out even if it is not this command's own output."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Imports = Annotated[
+    list[str] | None,
+    typer.Option("--import", metavar="MODULE", help="The module or .py file of your own model."),
+]
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of each dataclass parameter, and gives `command` the dataclass."""
+    """Shows Typer the fields of each dataclass parameter, and gives `command` the dataclass.
+
+    A command that opens a model also gets `--import`.
+    """
     signature, keyword = inspect.signature(command), inspect.Parameter.KEYWORD_ONLY
     groups: dict[str, Any] = {}
     parameters = []
@@ -42,9 +51,13 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
             inspect.Parameter(field.name, keyword, default=field.default, annotation=field.type)
             for field in dataclasses.fields(group)
         ]
+    if any(parameter.annotation == ModelFile for parameter in parameters):
+        parameters.append(inspect.Parameter("imports", keyword, default=None, annotation=Imports))
 
     @functools.wraps(command)
     def flat(**values: Any) -> None:
+        for module in values.pop("imports", None) or ():
+            _import(module)
         # A shell leaves the ~ in `--out=~/model.keras`.
         values |= {name: it.expanduser() for name, it in values.items() if isinstance(it, Path)}
         for name, group in groups.items():
@@ -54,3 +67,14 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     flat.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return flat
+
+
+def _import(module: str) -> None:
+    """Imports a module by its name, also from the working folder, or by its file's path."""
+    path = Path(module).expanduser()
+    folder, name = (path.parent, path.stem) if path.suffix == ".py" else (Path(), module)
+    sys.path.append(str(folder.resolve()))
+    try:
+        importlib.import_module(name)
+    except ImportError as error:
+        raise ValueError(f"Cannot import {module}: {error}.") from error

@@ -57,6 +57,10 @@ class Output:
         with claims.claimed(self.out, kind, tables.SUFFIXES, inputs, self.overwrite) as claim:
             yield functools.partial(_write_file, claim)
 
+    def remark(self, text: str) -> None:
+        """Says something below a table for people, or else beside the output."""
+        print(printable(text)) if self.is_for_people else note(text)
+
     def _print(self, table: "pa.Table") -> None:
         from kgfit.storage import tables
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -10,9 +9,8 @@ import numpy as np
 
 from kgfit import checks
 from kgfit.data.graph import KnowledgeGraph, Triplets
-from kgfit.data.loader import KGTripletLoader, stack_ids
-from kgfit.data.reading import as_numbers
-from kgfit.data.triplets import checked_weights
+from kgfit.data.loader import KGTripletLoader, facts_of
+from kgfit.data.triplets import as_numbers, checked_weights
 
 # A step counts the ends of all facts in 32 bits.
 _MOST_FACTS = 2**30 - 1
@@ -21,8 +19,9 @@ _MOST_FACTS = 2**30 - 1
 class TripletDataset(keras.utils.PyDataset):
     """A `KGTripletLoader` as a Keras dataset.
 
-    A batch is a dict of `triplets` `(batch, 3)`, their `weights` and their `numbers`. All batches
-    have one shape, so the step compiles once: the last is filled up with repeats of weight zero.
+    A batch is a dict of `triplets` `(batch, 3)`, their `weights` and their `fact_ids`. All
+    batches have one shape, so the step compiles once: the last is filled up with repeats of
+    weight zero.
 
     Args:
         facts: A `KGTripletLoader`, whose options are kept, or `Triplets`, an `(n, 3)` array of
@@ -71,8 +70,8 @@ class TripletDataset(keras.utils.PyDataset):
         self.weights = None if weights is None else checked_weights(weights, len(ids))
         if self.weights is not None and not self.weights.any():
             raise ValueError("All the weights are zero, so there is nothing to train on.")
-        #: What a batch's `numbers` are taken from; by default the facts' positions.
-        self.numbers: np.ndarray | None = None
+        #: What a batch's `fact_ids` are taken from; by default the facts' positions.
+        self.fact_ids: np.ndarray | None = None
         #: If set, an epoch is this many batches of a stream that runs on across epochs.
         self.steps_per_epoch: int | None = None
         #: The optimizer's step at which the epoch starts. It decides the order.
@@ -95,7 +94,7 @@ class TripletDataset(keras.utils.PyDataset):
         return {
             "triplets": self.loader.triplets.take(rows, axis=0),
             "weights": weights,
-            "numbers": (rows if self.numbers is None else self.numbers[rows]).astype(np.int32),
+            "fact_ids": (rows if self.fact_ids is None else self.fact_ids[rows]).astype(np.int32),
         }
 
     def on_epoch_end(self) -> None:
@@ -105,27 +104,6 @@ class TripletDataset(keras.utils.PyDataset):
 def batch_size_for(num_facts: int) -> int:
     """A batch size that gives even a small graph enough steps an epoch."""
     return int(np.clip(2 ** np.round(np.log2(num_facts / 32)), 32, 1024))
-
-
-def facts_of(data: Any) -> Any:
-    """The facts inside a dataset, a loader or a loader's batch; anything else as it is."""
-    if isinstance(data, tuple) and data and all(part is None for part in data[1:]):
-        is_facts = isinstance(data[0], Triplets | TripletDataset | KGTripletLoader)
-        if is_facts or len(getattr(data[0], "shape", ())) == 2:  # Keras's `(x,)` and `(x, None)`.
-            data = data[0]
-    if isinstance(data, TripletDataset):
-        return data.facts
-    if isinstance(data, KGTripletLoader):
-        return data.triplets
-    if isinstance(data, KnowledgeGraph):
-        raise ValueError("Pass one of the graph's splits, such as `graph.train` or `graph.test`.")
-    if isinstance(data, keras.utils.PyDataset):
-        raise ValueError(f"Pass facts or a `kgfit.TripletDataset`, not a {type(data).__name__}.")
-    if isinstance(data, dict) and "triplets" in data:
-        raise ValueError("Pass the dataset itself, or facts such as `graph.train[:256]`.")
-    if isinstance(data, tuple) and [len(getattr(part, "shape", ())) for part in data] == [1] * 3:
-        return list(zip(*data, strict=True)) if as_numbers(data[0]) is None else stack_ids(*data)
-    return list(data) if isinstance(data, Iterator) else data
 
 
 def _with_ids(facts: Any) -> Triplets | np.ndarray:

@@ -8,16 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
+from kgfit.data.directions import opposite
 from kgfit.data.graph import KnowledgeGraph, Triplets
 
 # Facts that are handled at a time, so that temporaries stay small beside the index.
 _BLOCK = 2**20
+# A role has one answer if this share of its queries do.
+SINGLE_SHARE = 0.9
 
 
 class FactIndex:
     """A set of facts, from which the known answers of any query are read in one slice.
 
-    A query is (anchor, relation); its relation is `r + num_relations` where it asks for a head.
+    A query is an anchor and a role; see `kgfit.data.directions`.
     """
 
     def __init__(self, facts: np.ndarray, num_nodes: int, num_relations: int) -> None:
@@ -30,8 +33,22 @@ class FactIndex:
         head, relation, tail = facts.T
         self._forward = _distinct(self._key(head, relation, tail))
 
+    @classmethod
+    def of_keys(cls, keys: np.ndarray, num_nodes: int, num_relations: int) -> FactIndex:
+        """The set whose `keys` these are. They may be a file's, and are not copied."""
+        index = cls(np.empty((0, 3), np.int32), num_nodes, num_relations)
+        del index._forward
+        index.keys = keys
+        return index
+
+    @cached_property
+    def _forward(self) -> np.ndarray:
+        """The keys of the facts as seen from their heads."""
+        roles = self.keys // self.num_nodes % (2 * self.num_relations)
+        return self.keys[roles < self.num_relations]
+
     def __len__(self) -> int:
-        return len(self._forward)
+        return len(self.keys) // 2 if "keys" in vars(self) else len(self._forward)
 
     @property
     def facts(self) -> np.ndarray:
@@ -47,15 +64,18 @@ class FactIndex:
             query, tail = np.divmod(self._forward[rows], self.num_nodes)
             yield rows, (*np.divmod(query, 2 * self.num_relations), tail)
 
-    def numbers(self, facts: np.ndarray) -> np.ndarray:
+    def positions(self, facts: np.ndarray) -> np.ndarray:
         """Where each of `facts` stands in `self.facts`, if it is there."""
         return np.searchsorted(self._forward, self._key(*facts.T))
 
     def contains(self, facts: np.ndarray) -> np.ndarray:
         """Whether each of `facts` is in the set."""
-        if not len(self):
-            return np.zeros(len(facts), bool)
-        return self._forward.take(self.numbers(facts), mode="clip") == self._key(*facts.T)
+        keys = self._forward if "_forward" in vars(self) else self.keys
+        return _among(keys, self._key(*facts.T))
+
+    def has_answers(self, anchors: np.ndarray, roles: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """Whether each of `ids` is a known answer to its query. The three broadcast."""
+        return _among(self.keys, self._key(*np.broadcast_arrays(anchors, roles, ids)))
 
     def union(self, facts: np.ndarray) -> FactIndex:
         """This set with `facts` added: the same object if it has them all."""
@@ -69,27 +89,37 @@ class FactIndex:
         """The facts of this set that `other` lacks."""
         if not len(other):
             return self
-        is_new, theirs = np.empty(len(self), bool), other._forward
+        is_new = np.empty(len(self), bool)
         for rows in _slices(len(self)):
-            keys = self._forward[rows]
-            is_new[rows] = theirs.take(np.searchsorted(theirs, keys), mode="clip") != keys
+            is_new[rows] = ~_among(other._forward, self._forward[rows])
         rest = FactIndex(np.empty((0, 3), np.int32), self.num_nodes, self.num_relations)
         rest._forward = self._forward[is_new]
         return rest
 
     def answers(
-        self, anchors: np.ndarray, relations: np.ndarray, start: int = 0, stop: int | None = None
+        self, anchors: np.ndarray, roles: np.ndarray, start: int = 0, stop: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Pairs (position of a query, a known answer), for answers from `start` to `stop - 1`."""
-        keys, base = self._both_ways, self._key(anchors, relations, 0)
+        keys, base = self.keys, self._key(anchors, roles, 0)
         first = np.searchsorted(keys, base + start)
         counts = np.searchsorted(keys, base + (self.num_nodes if stop is None else stop)) - first
         queries = np.repeat(np.arange(len(base)), counts)
         positions = np.arange(len(queries)) + np.repeat(first + counts - np.cumsum(counts), counts)
         return queries, keys[positions] - np.repeat(base, counts)
 
+    def answers_of(self, anchor: int, role: int) -> np.ndarray:
+        """The known answers to one query."""
+        base = (anchor * 2 * self.num_relations + role) * self.num_nodes
+        first, last = self.keys.searchsorted((base, base + self.num_nodes))
+        return self.keys[first:last] - base
+
     @cached_property
-    def _both_ways(self) -> np.ndarray:
+    def queries(self) -> QueryIndex:
+        return QueryIndex(self)
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """Each fact from both ends, as a sorted number made of anchor, role and answer."""
         keys = np.tile(self._forward, 2)
         for rows, (head, relation, tail) in self.blocks():
             keys[rows] = self._key(tail, relation + self.num_relations, head)
@@ -104,6 +134,42 @@ class FactIndex:
         keys *= self.num_nodes
         keys += answer
         return keys
+
+
+class QueryIndex:
+    """The distinct queries that some facts answer.
+
+    Attributes:
+        anchors, roles, counts: Each query, and how many answers it has.
+    """
+
+    def __init__(self, facts: FactIndex) -> None:
+        queries, self._num_roles = facts.keys // facts.num_nodes, 2 * facts.num_relations
+        starts = np.flatnonzero(np.diff(queries, prepend=-1))
+        self._keys, self.counts = queries[starts], np.diff(starts, append=len(queries))
+        parts = np.divmod(self._keys, self._num_roles)
+        self.anchors, self.roles = (ids.astype(np.int32) for ids in parts)
+
+    def positions(self, anchors: np.ndarray, roles: np.ndarray) -> np.ndarray:
+        """Where each query stands among these, or -1. The two broadcast."""
+        keys = anchors.astype(np.int64) * self._num_roles + roles
+        positions = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        return np.where(self._keys[positions] == keys, positions, -1)
+
+    def has_answered(self, roles: np.ndarray, entities: np.ndarray) -> np.ndarray:
+        """Whether each entity was seen as an answer in each role. The two broadcast."""
+        return self.positions(entities, opposite(roles, self._num_roles // 2)) >= 0
+
+    def single_roles(self) -> np.ndarray:
+        """`(roles,)`: whether a query nearly always has one answer."""
+        singles = np.bincount(self.roles, self.counts == 1, self._num_roles)
+        return singles >= SINGLE_SHARE * np.bincount(self.roles, minlength=self._num_roles)
+
+
+def _among(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    if not len(ordered):
+        return np.zeros(keys.shape, bool)
+    return ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys
 
 
 def _distinct(keys: np.ndarray) -> np.ndarray:
@@ -164,6 +230,12 @@ class Knowledge:
         for _, (head, _, tail) in self.training.blocks():
             np.add.at(degrees, np.concatenate([head, tail]), 1)
         return degrees
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """The validation and test facts that were not trained on."""
+        facts = np.concatenate([self.graph.valid, self.graph.test])
+        return facts[~self.training.contains(facts)]
 
     def after_fitting(self, facts: np.ndarray) -> Knowledge:
         """What is known once `facts` are trained on: the same object if nothing changes."""

@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from kgfit import checks
+from kgfit.data.graph import KnowledgeGraph
+from kgfit.data.triplets import Triplets, as_numbers
 
 
 class KGTripletLoader:
@@ -93,3 +95,31 @@ def stack_ids(head_index: Any, rel_type: Any, tail_index: Any) -> np.ndarray:
             if not 0 <= extreme < 2**31:
                 raise ValueError(f"`{name}` holds the id {extreme}, which is out of range.")
     return np.stack(arrays, axis=1, dtype=np.int32, casting="unsafe")
+
+
+def facts_of(data: Any) -> Any:
+    """The facts inside a dataset, a loader or a loader's batch; anything else as it is."""
+    if isinstance(data, tuple) and data and all(part is None for part in data[1:]):
+        is_facts = isinstance(data[0], Triplets | KGTripletLoader) or _is_dataset(data[0])
+        if is_facts or len(getattr(data[0], "shape", ())) == 2:  # Keras's `(x,)` and `(x, None)`.
+            data = data[0]
+    if _is_dataset(data):
+        if not isinstance(getattr(data, "loader", None), KGTripletLoader):
+            raise ValueError(
+                f"Pass facts or a `kgfit.TripletDataset`, not a {type(data).__name__}."
+            )
+        return data.facts
+    if isinstance(data, KGTripletLoader):
+        return data.triplets
+    if isinstance(data, KnowledgeGraph):
+        raise ValueError("Pass one of the graph's splits, such as `graph.train` or `graph.test`.")
+    if isinstance(data, dict) and "triplets" in data:
+        raise ValueError("Pass the dataset itself, or facts such as `graph.train[:256]`.")
+    if isinstance(data, tuple) and [len(getattr(part, "shape", ())) for part in data] == [1] * 3:
+        return list(zip(*data, strict=True)) if as_numbers(data[0]) is None else stack_ids(*data)
+    return list(data) if isinstance(data, Iterator) else data
+
+
+def _is_dataset(data: Any) -> bool:
+    """Whether it is a `keras.utils.PyDataset`, told without importing Keras."""
+    return hasattr(type(data), "on_epoch_end")

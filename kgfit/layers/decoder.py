@@ -11,7 +11,7 @@ from kgfit.backend.segments import map_chunks
 from kgfit.checks import whole
 from kgfit.layers.checks import check_ids, check_shape
 from kgfit.layers.seeded import SeededLayer
-from kgfit.scoring import distmult_query, dot
+from kgfit.scoring import formulas
 
 _CHUNK = 256
 
@@ -90,7 +90,8 @@ class DistMultDecoder(SeededLayer):
 
 def _score(vectors: Sequence[Tensor]) -> Tensor:
     head, relation, tail = vectors
-    return dot.pairs(distmult_query(head, relation), tail)
+    formula = formulas.DistMult()
+    return formula.similarity(formula.query(head, relation), tail)
 
 
 def _score_stacked(vectors: Tensor) -> Tensor:

@@ -6,11 +6,11 @@ import keras
 from keras import activations, initializers, ops
 
 from kgfit.backend import Tensor
+from kgfit.backend.randomness import Stream
 from kgfit.checks import real, whole
 from kgfit.layers.conv import RGCNConv
 from kgfit.layers.messages import graph_arguments, plan_for
 from kgfit.layers.seeded import SeededLayer
-from kgfit.randomness import Stream
 
 # Spreads the first word of a seed, so that (0, 1) and (1, 0) differ.
 _STRIDE = 15_485_863

@@ -4,15 +4,14 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
-from keras import ops
 
-from kgfit import checks, scoring
-from kgfit.backend import Tensor, cos_sin
+from kgfit import checks
 from kgfit.models.model import KGEModel
+from kgfit.scoring import formulas
 from kgfit.training.recipe import Recipe
 
 
-class TransE(KGEModel):
+class TransE(formulas.TransE, KGEModel):
     """Relations as translations: `score = -‖head + relation - tail‖ₚ`.
 
     The classic loss is margin ranking. From Bordes et al. 2013, "Translating Embeddings for
@@ -44,19 +43,6 @@ class TransE(KGEModel):
         super().__init__(num_nodes, num_relations, hidden_channels, sparse, margin=margin, **kwargs)
         self.p_norm = p_norm if p_norm == math.inf else checks.real("p_norm", p_norm, least=1)
         self.normalize = checks.flag("normalize", normalize)
-        self.similarity = scoring.distance(self.p_norm)
-
-    def query(self, head: Tensor, relation: Tensor) -> Tensor:
-        return head + relation
-
-    def inverse(self, relation: Tensor) -> Tensor:
-        return -relation
-
-    def link(self, head: Tensor, tail: Tensor) -> Tensor:
-        return tail - head
-
-    def node_vectors(self, rows: Tensor) -> Tensor:
-        return scoring.unit(rows, self.p_norm) if self.normalize else rows
 
     def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
         return uniform / self.hidden_channels
@@ -71,7 +57,7 @@ class TransE(KGEModel):
         )
 
 
-class RotatE(KGEModel):
+class RotatE(formulas.RotatE, KGEModel):
     """Relations as rotations of complex numbers: `score = margin - ‖head ∘ relation - tail‖`.
 
     A relation's row holds its phases. The classic loss is BCE. From Sun et al. 2019, "RotatE:
@@ -85,8 +71,6 @@ class RotatE(KGEModel):
     (2, 8)
     """
 
-    node_parts = 2
-    is_complex = True
     classic_loss = "bce"
 
     def __init__(
@@ -102,17 +86,6 @@ class RotatE(KGEModel):
     ) -> None:
         super().__init__(num_nodes, num_relations, hidden_channels, sparse, margin=margin, **kwargs)
         self.p_norm = checks.one_of("p_norm", p_norm, (1, 2))
-        self.similarity = scoring.euclidean if p_norm == 2 else scoring.modulus
-        self.score_offset = self.margin
-
-    def query(self, head: Tensor, relation: Tensor) -> Tensor:
-        return scoring.complex_product(head, relation)
-
-    def inverse(self, relation: Tensor) -> Tensor:
-        return scoring.conjugate(relation)
-
-    def relation_vectors(self, rows: Tensor) -> Tensor:
-        return ops.concatenate(list(cos_sin(ops.convert_to_tensor(rows))), axis=-1)
 
     def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
         return uniform * np.float32(np.pi)

@@ -6,8 +6,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from kgfit import checks, tables
-from kgfit.backend import Tensor, sum_rows
+from kgfit import checks
+from kgfit.backend import Tensor, sum_rows, tables
+from kgfit.backend.state import ModelState
 from kgfit.data.knowledge import Knowledge
 from kgfit.layers import DistMultDecoder, MessagePlan, RGCNEncoder
 from kgfit.models.bilinear import DistMult
@@ -49,6 +50,7 @@ class RGCN(DistMult):
         **kwargs: Any,
     ) -> None:
         super().__init__(num_nodes, num_relations, hidden_channels, margin, sparse, **kwargs)
+        self._planned: Knowledge | None = None
         self.hide_facts = checks.flag("hide_facts", hide_facts)
         seeds = np.random.default_rng(self.seed).integers(2**31, size=2).tolist()
         options = {
@@ -71,7 +73,7 @@ class RGCN(DistMult):
             seed=seeds[1],
         )
 
-    def make_tables(self) -> None:
+    def _make_tables(self) -> None:
         """The encoder and the decoder own them."""
         tables.require(self.num_nodes, self.hidden_channels)
 
@@ -83,13 +85,11 @@ class RGCN(DistMult):
     def rel_emb(self) -> keras.layers.Embedding:  # type: ignore[override]
         return self.decoder.rel_emb
 
-    def know(self, knowledge: Knowledge) -> None:
-        super().know(knowledge)
-        self._plan: MessagePlan | None = None
-
     def encode(self, training: bool = False, hidden: Tensor = None, seed: Tensor = None) -> Tensor:
-        if self._plan is None:
-            head, relation, tail = self.knowledge.training.facts.T
+        knowledge = ModelState.of(self).knowledge
+        if self._planned is not knowledge:
+            self._planned = knowledge
+            head, relation, tail = knowledge.training.facts.T
             self._plan = MessagePlan(
                 np.stack([np.concatenate([head, tail]), np.concatenate([tail, head])]),
                 np.concatenate([relation, relation + self.num_relations]),
@@ -98,7 +98,7 @@ class RGCN(DistMult):
             )
         edge_mask = None
         if self.hide_facts and hidden is not None:
-            times = sum_rows(ops.ones(hidden.shape), hidden, len(self.knowledge.training))
+            times = sum_rows(ops.ones(hidden.shape), hidden, len(knowledge.training))
             edge_mask = ops.tile(ops.cast(ops.equal(times, 0), "float32"), [2])
         if seed is not None:
             seed = ops.cast(seed, self.seed_generator.state.dtype)
@@ -107,11 +107,11 @@ class RGCN(DistMult):
     def _without_facts(self) -> DistMult:
         sizes = self.num_nodes, self.num_relations, self.hidden_channels
         twin = DistMult(*sizes, reciprocal=self.reciprocal, seed=self.seed)
-        twin.node_emb.embeddings.assign(self.embeddings())
+        twin.node_emb.embeddings.assign(ModelState.of(self).predictor().embeddings())
         twin.rel_emb.set_weights(self.rel_emb.get_weights())
         return twin
 
     def default_recipe(self, loss: Any) -> Recipe:
-        facts = len(self.knowledge.training)
+        facts = len(ModelState.of(self).knowledge.training)
         batch_size = min(max(facts // 16, 32), 8192)
         return super().default_recipe(loss).replace(learning_rate=0.2, batch_size=batch_size)

@@ -3,12 +3,10 @@
 import jinja2
 import numpy as np
 
-from kgfit.models import KGEModel
+from kgfit.models import KGEModel, ModelState
 from kgfit.report import charts
 from kgfit.report.entity_map import entity_map
 from kgfit.workflow import assess
-from kgfit.workflow.assessment import BEFORE_REFIT
-from kgfit.workflow.training import KEPT_EPOCH
 
 __all__ = ["page"]
 
@@ -31,24 +29,26 @@ def page(model: KGEModel, title: str = "Model report") -> str:
 
     It has no script and loads nothing. What the model has no facts or history for is left out.
     """
-    graph, notes = model.graph, model.record.notes
+    predictor = ModelState.of(model).predictor()
+    knowledge, before_refit = predictor.index.knowledge, predictor.fitted.before_refit
     # After a refit, the curves with a validation MRR are those of the run that was assessed.
-    run = notes.get(BEFORE_REFIT, notes | {"history": model.record.history})
+    run, graph = before_refit or ModelState.of(model).record, knowledge.graph
     held_out = np.asarray(graph.test if len(graph.test) else graph.valid)
-    is_unseen = len(held_out) and not model.knowledge.training.contains(held_out).any()
-    assessment = assess(model) if is_unseen or BEFORE_REFIT in notes else None
-    work = len(model.knowledge.training) * model.num_nodes
-    found = model.discover(k=_NEW_FACTS) if 0 < work <= _MOST_SEARCHED else None
+    is_unseen = len(held_out) and not knowledge.training.contains(held_out).any()
+    assessment = assess(model) if is_unseen or before_refit else None
+    work = len(knowledge.training) * model.num_nodes
+    found = predictor.discover(k=_NEW_FACTS) if 0 < work <= _MOST_SEARCHED else None
     return _templates.get_template("page.html").render(
         title=title,
         model=model,
+        num_facts=len(knowledge.training),
         kind=type(model).__name__,
         assessment=assessment,
         most_relations=_MOST_RELATIONS,
-        curves=charts.learning_curves(run["history"], run.get(KEPT_EPOCH)),
+        curves=charts.learning_curves(run.history, run.kept_epoch),
         by_degree=assessment and charts.bars(assessment["by_degree"], "degree", "mrr"),
         by_rank=assessment and charts.bars(assessment["by_rank"], "rank", "share"),
-        map=entity_map(model),
+        map=entity_map(predictor),
         is_too_large=work > _MOST_SEARCHED,
         found=found and list(zip(found.names, found.scores, strict=True)),
         precision=found and found.precision_in_words,

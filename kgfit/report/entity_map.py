@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kgfit.models import KGEModel
+from kgfit.inference.predictor import Predictor
 
 _WIDTH, _HEIGHT, _MARGIN = 980, 480, 24
 _MOST_DOTS, _MOST_CAPTIONS, _MOST_GROUPS = 1500, 45, 6
@@ -22,13 +22,13 @@ class EntityMap(NamedTuple):
     size: tuple[int, int] = _WIDTH, _HEIGHT
 
 
-def entity_map(model: KGEModel) -> EntityMap:
+def entity_map(predictor: Predictor) -> EntityMap:
     """The best connected entities, on the first two principal components of their directions."""
-    degrees = model.knowledge.degrees
-    trained = np.flatnonzero(model.rules().trained_entities)
+    degrees = predictor.index.knowledge.degrees
+    trained = np.flatnonzero(~predictor.index.constraints.untrained_entities)
     ids = trained[np.argsort(-degrees[trained], kind="stable")[:_MOST_DOTS]]
-    places = _flattened(model.embeddings(ids)).tolist()
-    names, kinds = model.graph.entities.display(ids), _kinds(model, ids)
+    places = _flattened(predictor.embeddings(ids)).tolist()
+    names, kinds = predictor.index.entities.display(ids), _kinds(predictor, ids)
     groups = [kind for kind, _ in Counter(filter(None, kinds)).most_common(_MOST_GROUPS)]
     dots = [
         (x, y, name, groups.index(kind) if kind in groups else None)
@@ -45,16 +45,16 @@ def _flattened(vectors: np.ndarray) -> np.ndarray:
     return (_MARGIN + shares * (np.array([_WIDTH, _HEIGHT]) - 2 * _MARGIN)).round(1)
 
 
-def _kinds(model: KGEModel, ids: np.ndarray) -> list[str | None]:
+def _kinds(predictor: Predictor, ids: np.ndarray) -> list[str | None]:
     """Each entity's type, or without types the role in which it has most training facts."""
-    if (types := model.graph.entities.types) is not None:
+    if (types := predictor.index.entities.types) is not None:
         return types.take(ids).to_pylist()
-    head, relation, tail = model.knowledge.training.facts.T
+    head, relation, tail = predictor.index.knowledge.training.facts.T
     ends, roles = np.concatenate([head, tail]), np.concatenate([2 * relation, 2 * relation + 1])
-    shape = model.num_nodes, 2 * model.num_relations
+    shape = predictor.scorer.num_nodes, 2 * predictor.scorer.num_relations
     counts = sparse.csr_array((np.ones(len(ends), np.int32), (ends, roles)), shape=shape)[ids]
     best = counts.argmax(axis=1)
-    names = model.graph.relations.display(best // 2)
+    names = predictor.index.relations.display(best // 2)
     return [
         f"{('head', 'tail')[role % 2]} of {name}" if counts.nnz else None
         for role, name in zip(best, names, strict=True)

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 
-from kgfit import distribution, memory, tables
-from kgfit.forms import form_of
-from kgfit.sampling import Shared
+from kgfit.backend import memory, sharding, tables
+from kgfit.sampling import Sampler, Shared
+from kgfit.scoring.embedding import Embedding
 from kgfit.training.updates import cloned
 
 
@@ -23,21 +22,20 @@ def require_slots(optimizer: keras.Optimizer, variables: Sequence[keras.Variable
         slots * sum(4 * math.prod(variable.shape) for variable in variables),
         f"The state of {type(optimizer).__name__}, {slots} for each weight,",
         f"Adagrad keeps 1 and SGD none. {tables.SMALLER}",
-        distribution.device_counts(),
+        sharding.device_counts(),
     )
 
 
-def require_step(model: Any, batch_size: int) -> None:
+def require_step(embedding: Embedding, sampler: Sampler, batch_size: int) -> None:
     """Refuses a step whose scores do not fit. The estimate is a lower bound."""
-    sampler = model.recipe.sampler()
     queries, draws = sampler.queries(batch_size), sampler.draws(batch_size)
     if draws is None or isinstance(sampler, Shared):
-        floats = queries * (draws or model.num_nodes) * form_of(model).cost
+        floats = queries * (draws or embedding.num_nodes) * embedding.interaction.cost
     else:
-        floats = draws * model.node_emb.output_dim
+        floats = draws * embedding.interaction.width
     memory.require(
         4 * floats,
         f"One step of {batch_size:,} facts",
         "Lower `batch_size` or `negatives`.",
-        distribution.device_counts(),
+        sharding.device_counts(),
     )

@@ -7,13 +7,16 @@ from typing import Any, Self
 import keras
 
 from kgfit import checks, regularizers
-from kgfit.sampling import AllEntities, Sampler, Shared
-from kgfit.settings import Setting
+from kgfit.backend.settings import Setting
+from kgfit.sampling import AllEntities, Sampler, Shared, is_sparse
+from kgfit.scoring.interaction import Interaction
 from kgfit.training import losses
 
 # Learning rates of optimizers given by name, as multiples of the rate that suits Adagrad.
 _RATES = {"adagrad": 1.0, "sgd": 0.1, "ftrl": 1.0, "adadelta": 10.0, "lion": 0.01}
 _OTHER_RATE = 0.05
+# Up to here, scoring all entities costs no more than scoring a sample.
+_FEW_ENTITIES = 600
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,6 +99,14 @@ class Recipe(Setting):
             changes.setdefault("learning_rate", self.learning_rate * ratio)
         return dataclasses.replace(self, **changes)
 
+    def check(self, interaction: Interaction) -> None:
+        """Refuses what a model that only scores whole triplets cannot do."""
+        if interaction.takes_ids and self.dropout:
+            raise ValueError("A model that overrides `call` applies its own dropout there.")
+        if interaction.takes_ids and self.regularizer and self.regularizer.needs_query:
+            name = type(self.regularizer).__name__
+            raise ValueError(f"{name} needs a model's `query`, but this one overrides `call`.")
+
     def sampler(self) -> Sampler:
         if isinstance(self.negatives, Sampler):
             return self.negatives
@@ -121,6 +132,25 @@ class Recipe(Setting):
     def epochs_for(self, num_facts: int) -> int:
         """The recipe's epochs, or a number that is enough for that many facts."""
         return self.epochs or min(max(round(8000 / math.sqrt(num_facts)), 5), 50)
+
+
+def recipe_for(
+    interaction: Interaction, num_nodes: int, num_facts: int, loss: Any, margin: float | None
+) -> Recipe:
+    """The best settings measured for this kind of formula and this size of graph."""
+    negatives = 512 if interaction.is_product else 64
+    recipe = Recipe(loss=loss, margin=1.0 if margin is None else margin, negatives=negatives)
+    if interaction.broadcasts:
+        recipe = recipe.replace(negatives=32, batch_size=256)
+    elif num_nodes <= (_FEW_ENTITIES if interaction.is_product else negatives):
+        recipe = recipe.replace(negatives="all")
+    if interaction.similarity.is_distance:
+        margin = 4.0 if margin is None and loss != "margin" else recipe.margin
+        return recipe.replace(learning_rate=0.3 if loss == "softmax" else 0.1, margin=margin)
+    if loss == "softmax" and not interaction.takes_ids:
+        weight = 0.01 if num_nodes <= 5000 else 0.1 if is_sparse(num_facts, num_nodes) else 0.05
+        return recipe.replace(regularizer=regularizers.N3(weight))
+    return recipe
 
 
 def _rate_of(optimizer: str) -> float:

@@ -3,13 +3,24 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import keras
+import numpy as np
 from keras import ops, optimizers
 
-from kgfit.backend import Tensor, apply_gradients, sum_rows, take_rows, value_and_grad, write_rows
-from kgfit.distribution import dealt, undivided
-from kgfit.forms import Lookup, Transform, look_up
+from kgfit.backend import (
+    Tensor,
+    apply_gradients,
+    keras_internals,
+    sum_rows,
+    take_rows,
+    value_and_grad,
+    write_rows,
+)
+from kgfit.backend.sharding import replicate, reshard
+from kgfit.scoring.arrays import Lookup, Transform, look_up
 
 Objective = Callable[[Lookup], Tensor]
+#: Variables, each with booleans that broadcast to it: true where it must not change.
+Frozen = Sequence[tuple[keras.Variable, np.ndarray]]
 
 # Rows of a table for each id touched, past which a sort is cheaper than a scratch vector.
 _MOST_SCRATCH = 400
@@ -61,7 +72,7 @@ class RowUpdate(DenseUpdate):
             shape = variable.shape
             if id(variable) in counts:
                 shape = (min(counts[id(variable)], shape[0]), *shape[1:])
-            layout = variable._layout if shape == variable.shape else None
+            layout = keras_internals.layout(variable) if shape == variable.shape else None
             self.twins.append(
                 keras.Variable("zeros", shape, variable.dtype, name=f"twin{index}", layout=layout)
             )
@@ -103,6 +114,31 @@ class RowUpdate(DenseUpdate):
         return value / scale
 
 
+class PartialUpdate:
+    """An update that puts frozen values back. A zero gradient would not stop weight decay."""
+
+    def __init__(self, update: DenseUpdate, frozen: Frozen) -> None:
+        self.update = update
+        self.frozen = [(variable, ops.convert_to_tensor(mask)) for variable, mask in frozen]
+
+    def __call__(self, objective: Objective, touched: Mapping[int, Tensor]) -> Tensor:
+        rows = touched if isinstance(self.update, RowUpdate) else {}
+        before = [
+            take_rows(variable, rows[id(variable)])
+            if id(variable) in rows
+            else ops.copy(ops.convert_to_tensor(variable))
+            for variable, _ in self.frozen
+        ]
+        value = self.update(objective, touched)
+        for (variable, mask), old in zip(self.frozen, before, strict=True):
+            if (ids := rows.get(id(variable))) is None:
+                variable.assign(ops.where(mask, old, ops.convert_to_tensor(variable)))
+            else:
+                kept = ops.where(take_rows(mask, ids), old, take_rows(variable, ids))
+                write_rows(variable, ids, kept, ops.arange(ids.shape[0], dtype="int32"))
+        return value
+
+
 def update_for(
     optimizer: keras.Optimizer, variables: Sequence[keras.Variable], counts: Mapping[int, int]
 ) -> DenseUpdate:
@@ -112,7 +148,7 @@ def update_for(
         and _is_elementwise(type(optimizer))
         and not (optimizer.use_ema or optimizer.gradient_accumulation_steps)
         and not any(variable.constraint or variable.regularizer for variable in variables)
-        and _is_plain(optimizer, variables)
+        and keras_internals.treats_alike(optimizer, list(variables))
     ):
         return RowUpdate(optimizer, variables, counts)
     return DenseUpdate(optimizer, variables)
@@ -129,26 +165,14 @@ def _is_elementwise(kind: type) -> bool:
     return is_stock and any(kind.__name__ == known.__name__ for known in _ELEMENTWISE)
 
 
-def _is_plain(optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -> bool:
-    """Whether the optimizer was built for just these variables and decays them all alike."""
-    built_for = [id(variable) for variable in optimizer._trainable_variables]
-    return built_for == [id(v) for v in variables] and all(
-        optimizer._use_weight_decay(variable) for variable in variables
-    )
-
-
 def cloned(optimizer: keras.Optimizer) -> keras.Optimizer:
     """A clone that shares the schedule, which need not be serialisable."""
     if isinstance(optimizer, optimizers.LossScaleOptimizer):
         return optimizer.from_config(optimizer.get_config())
-    rate = optimizer._learning_rate
-    optimizer._learning_rate = 1.0
-    try:
-        config = optimizer.get_config()
-    finally:
-        optimizer._learning_rate = rate
-    if not isinstance(rate, keras.Variable):
-        config["learning_rate"] = rate
+    if (schedule := keras_internals.schedule(optimizer)) is None:
+        return type(optimizer)(**optimizer.get_config())
+    with keras_internals.without_schedule(optimizer):
+        config = optimizer.get_config() | {"learning_rate": schedule}
     return type(optimizer)(**config)
 
 
@@ -190,13 +214,13 @@ class _Gathered(_Whole):
         self.source = take_rows(scratch, ids)
 
     def read(self, variable: keras.Variable) -> Tensor:
-        return dealt(take_rows(variable, self.ids))
+        return reshard(take_rows(variable, self.ids))
 
     def merge(self, gradient: Tensor) -> Tensor:
-        return dealt(sum_rows(undivided(gradient), self.source, gradient.shape[0]))
+        return reshard(sum_rows(replicate(gradient), self.source, gradient.shape[0]))
 
     def write(self, variable: keras.Variable, rows: Tensor) -> None:
-        write_rows(variable, self.ids, undivided(rows), self.source)
+        write_rows(variable, self.ids, replicate(rows), self.source)
 
 
 def _part(variable: keras.Variable, twin: keras.Variable, ids: Tensor) -> _Whole:

@@ -8,16 +8,16 @@ from typing import Any
 import keras
 import keras_tuner
 import numpy as np
-from keras_tuner.engine.trial import Trial, TrialStatus
 
 from kgfit import checks
 from kgfit.data.knowledge import Knowledge
-from kgfit.models import KGEModel, load
+from kgfit.models import KGEModel, ModelState, load
 from kgfit.tuning.hooks import prune
 from kgfit.tuning.hypermodel import EPOCHS, KGEHyperModel
 from kgfit.tuning.moves import ladder_of, setting_of
 from kgfit.tuning.oracle import MOVE, PARENT, SECONDS, BudgetOracle
 from kgfit.tuning.pace import Pace, TooSlow
+from kgfit.tuning.tuner_internals import Trial, TrialStatus
 from kgfit.workflow import Progress
 
 _MODEL_FILE = "model.keras"
@@ -123,7 +123,7 @@ class BudgetSearch(keras_tuner.Tuner):
             )
         model = load(self._model_file(trial))
         # The same facts may have been given other labels or names since.
-        model.know(Knowledge(self.hypermodel.graph, model.knowledge.fitted))
+        ModelState.of(model).know(Knowledge(self.hypermodel.graph, model.knowledge.fitted))
         return model
 
     def _model_file(self, trial: Trial) -> Path:

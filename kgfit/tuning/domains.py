@@ -4,7 +4,7 @@ import dataclasses
 import numbers
 from typing import Any
 
-from keras_tuner.engine.hyperparameters import Choice, Fixed, Float, HyperParameter, Int
+from kgfit.tuning.tuner_internals import Choice, Fixed, Float, HyperParameter, Int
 
 
 @dataclasses.dataclass(frozen=True)

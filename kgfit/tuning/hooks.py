@@ -8,6 +8,8 @@ import keras
 import keras_tuner
 from keras.callbacks import Callback
 
+from kgfit.tuning.tuner_internals import resume_grid
+
 _BRACKET = "tuner/bracket"
 
 
@@ -33,7 +35,7 @@ class Validated(Callback):
             (self._listeners if is_relayed else self.callbacks).append(callback)
             if is_tuners and tuner:
                 prune(tuner, "checkpoint.weights.h5", keep, callback.trial)
-                _resume_grid(tuner.oracle)
+                resume_grid(tuner.oracle)
 
     def on_train_begin(self, logs: dict | None = None) -> None:
         for listener in self._listeners:
@@ -88,11 +90,3 @@ def session_restorer() -> Callable[[], None]:
 def _watches_batches(tuner: keras_tuner.Tuner) -> bool:
     hooks = ("on_batch_begin", "on_batch_end")
     return any(getattr(type(tuner), h) is not getattr(keras_tuner.Tuner, h) for h in hooks)
-
-
-def _resume_grid(oracle: Any) -> None:
-    """`GridSearch` does not save the order of its trials, and fails without it once resumed."""
-    if order := getattr(oracle, "_ordered_ids", None):
-        for trial_id in oracle.start_order:
-            if trial_id not in order._data_to_index:
-                order.insert(trial_id)

@@ -10,8 +10,8 @@ from keras_tuner.errors import FatalValueError
 
 from kgfit import checks
 from kgfit.callbacks import RankingMetrics
-from kgfit.data.dataset import facts_of
 from kgfit.data.graph import KnowledgeGraph
+from kgfit.data.loader import facts_of
 from kgfit.models import KGEModel
 from kgfit.tuning import hooks
 from kgfit.tuning.space import Space

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import keras_tuner
 import numpy as np
-from keras_tuner.engine.hyperparameters import HyperParameter, Int
+
+from kgfit.tuning.tuner_internals import HyperParameter, Int
 
 _STEPS_IN_A_RANGE = 7
 

@@ -1,23 +1,20 @@
 """The oracle that keeps a search's clock, and hands out the trials that `Strategy` chooses."""
 
-import json
 import time
-from pathlib import Path
 from typing import Any
 
 import keras_tuner
-from keras_tuner.engine.trial import Trial, TrialStatus
 
-from kgfit.storage.atomic import replacing
 from kgfit.tuning.hypermodel import EPOCHS
 from kgfit.tuning.moves import completed
 from kgfit.tuning.strategy import Run, Strategy
+from kgfit.tuning.tuner_internals import DurableOracle, Trial, TrialStatus
 
 #: Among a trial's values: the seconds that it may take, and how it came about.
 SECONDS, MOVE, PARENT, IS_SHORT = "tuner/seconds", "tuner/move", "tuner/parent", "tuner/is_short"
 
 
-class BudgetOracle(keras_tuner.Oracle):
+class BudgetOracle(DurableOracle):
     """Maximises `val_mrr` within `seconds`, which count from the first trial and across resumes.
 
     Args:
@@ -74,24 +71,3 @@ class BudgetOracle(keras_tuner.Oracle):
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
         self._spent_before = state["spent"]
-
-    # KerasTuner writes its files in place, so a kill or a full disk could lose the whole search.
-
-    def save(self) -> None:
-        _write(self.get_state(), Path(self._get_oracle_fname()))
-
-    def _save_trial(self, trial: Trial) -> None:
-        _write(trial.get_state(), Path(self._get_trial_dir(trial.trial_id), "trial.json"))
-
-    def resume(self) -> None:
-        """Takes up the search in the project's folder, if there is one."""
-        if (path := Path(self._get_oracle_fname())).exists():
-            # `reload` would take brackets in the folder's name for a pattern.
-            trials = map(Trial.load, map(str, sorted(path.parent.glob("trial_*/trial.json"))))
-            self.trials |= {trial.trial_id: trial for trial in trials}
-            self.reload()
-
-
-def _write(state: dict[str, Any], path: Path) -> None:
-    with replacing(path) as partial:
-        partial.write_text(json.dumps(state))

@@ -8,8 +8,8 @@ from typing import Any
 import keras_tuner
 
 from kgfit import checks
+from kgfit.backend.state import ModelState
 from kgfit.data.graph import KnowledgeGraph
-from kgfit.forms import form_of
 from kgfit.models import MODELS
 from kgfit.training import losses
 from kgfit.training.recipe import Recipe
@@ -108,7 +108,7 @@ class Space:
             recipes = {loss: model.default_recipe(loss) for loss in [*losses.NAMED, *own]}
             self._models[name] = (
                 model.hidden_channels,
-                form_of(model).similarity.is_distance,
+                ModelState.of(model).embedding.interaction.similarity.is_distance,
                 recipes,
             )
         return self._models[name]

@@ -6,18 +6,15 @@ from typing import Any
 import numpy as np
 
 from kgfit import checks
-from kgfit.data.dataset import facts_of
 from kgfit.data.directions import turned
 from kgfit.data.knowledge import FactIndex, Knowledge
+from kgfit.data.loader import facts_of
 from kgfit.data.triplets import Triplets
-from kgfit.models import KGEModel
-from kgfit.ranking.baselines import BASELINES
-from kgfit.ranking.ranks import HITS, Ranks, metric_names
+from kgfit.inference.baselines import BASELINES
+from kgfit.inference.ranks import HITS, Ranking, Ranks, metric_names
+from kgfit.models import KGEModel, ModelState
 from kgfit.workflow import breakdowns
 from kgfit.workflow.verdict import Contest, chance_terms, interval
-
-#: Where `record.notes` keeps the assessment and the history of a model that was then refitted.
-BEFORE_REFIT = "before_refit"
 
 # Facts × entities that are scored unless asked for more, and the fewest facts that are ranked.
 _MODEL_PAIRS, _BASELINE_PAIRS = 10**10, 15 * 10**7
@@ -51,19 +48,21 @@ def assess(
         and 95% `intervals`. The last baseline is chance: what a random order gets on average.
         `by_relation`, `by_degree` and `by_rank` break the others down.
     """
+    state = ModelState.of(model)
+    knowledge, predictor = state.knowledge, state.predictor()
     if facts is not None:
-        split, facts = split or "given", _not_trained_on(model, facts)
-    elif BEFORE_REFIT in model.record.notes:
-        kept = model.record.notes[BEFORE_REFIT]["assessment"]
+        split, facts = split or "given", _not_trained_on(knowledge, facts)
+    elif before_refit := predictor.fitted.before_refit:
+        kept = before_refit.assessment
         if (split or kept["split"], side, filtered) == (kept["split"], "both", True):
             title = f"Before the refit on all facts: {kept['title']}"
-            return kept | {BEFORE_REFIT: True, "title": title}
+            return kept | {"before_refit": True, "title": title}
     if facts is None:
-        only_valid = len(model.graph.valid) and not len(model.graph.test)
+        only_valid = len(knowledge.graph.valid) and not len(knowledge.graph.test)
         split = split or ("valid" if only_valid else "test")
-        if not len(facts := getattr(model.graph, split)):
+        if not len(facts := getattr(knowledge.graph, split)):
             raise ValueError(f"The model holds no {split} facts. Name the facts to rank.")
-    ranking = model.ranking(facts, side, filtered)
+    ranking = Ranking.checked(knowledge, facts, side, filtered)
     if sample is None:
         sizes = [max(p // model.num_nodes, _FEWEST_FACTS) for p in (_MODEL_PAIRS, _BASELINE_PAIRS)]
         sizes[1] = min(sizes[1], _MOST_BASELINE_FACTS)
@@ -72,9 +71,9 @@ def assess(
     order = np.random.default_rng(0).permutation(len(ranking.facts))
     own_rows, shared_rows = (np.sort(order[:size]) for size in sizes)
 
-    own = ranking._replace(facts=ranking.facts[own_rows]).by(model.scorer(), progress)
+    own = ranking._replace(facts=ranking.facts[own_rows]).by(predictor.scorer, progress)
     paired = own[np.searchsorted(own_rows, shared_rows)]
-    training = model.knowledge.training
+    training = knowledge.training
     if not len(training):
         warnings.warn(
             "The model holds no training facts, so it has no baselines, and any of these facts "
@@ -92,7 +91,7 @@ def assess(
         contest = Contest(ids, choices, paired.values, {n: r.values for n, r in others.items()})
         measured = {name: _measured(others[name]) for name in others} | {"chance": _chance(choices)}
         rows = [{"name": name, **measured[name], **_lead(contest, name)} for name in measured]
-        verdict = contest.verdict(_answerable(ids, model.knowledge))
+        verdict = contest.verdict(_answerable(ids, knowledge))
     everyone = {"model": own, **others}
     sides = "heads and tails" if side == "both" else f"{side}s"
     return {
@@ -102,20 +101,20 @@ def assess(
         "facts": len(order),
         "sides": list(ranking.sides),
         "filtered": ranking.known is not None,
-        BEFORE_REFIT: False,
+        "before_refit": False,
         "model": {"name": type(model).__name__, **_measured(own)},
         "baselines": rows,
         "verdict": verdict,
         "by_relation": breakdowns.by_relation(everyone),
-        "by_degree": breakdowns.by_degree({**everyone, "model": paired}, model.knowledge.degrees),
+        "by_degree": breakdowns.by_degree({**everyone, "model": paired}, knowledge.degrees),
         "by_rank": breakdowns.by_rank({**everyone, "model": paired}),
     }
 
 
-def _not_trained_on(model: KGEModel, facts: Any) -> Triplets:
+def _not_trained_on(knowledge: Knowledge, facts: Any) -> Triplets:
     given = facts_of(facts)
-    own = model.graph.encode(given)
-    trained = model.knowledge.training.contains(np.asarray(own))
+    own = knowledge.graph.encode(given)
+    trained = knowledge.training.contains(np.asarray(own))
     if trained.any():
         if trained.all():
             raise ValueError(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kgfit.ranking.ranks import Ranks
+from kgfit.inference.ranks import Ranks
 
 _RANK_EDGES = (1, 3, 10, 30, 100, 300, 1000)
 

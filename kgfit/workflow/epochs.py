@@ -1,6 +1,7 @@
 """One `fit` that stops early, keeps its best weights and resumes from a checkpoint."""
 
 import time
+import warnings
 from typing import Any
 
 import keras
@@ -8,10 +9,12 @@ import numpy as np
 
 from kgfit import backend
 from kgfit.callbacks import RankingMetrics
+from kgfit.checks import NonFiniteError
 from kgfit.data.graph import KnowledgeGraph, Triplets
 from kgfit.models import KGEModel
 from kgfit.workflow.checkpoints import Checkpoints
 
+DIVERGED = "Training diverged to NaN or infinity. Set a lower `learning_rate`."
 # After a checkpoint, train for this many times as long as it took to write before the next.
 _CHECKPOINT_PAUSE = 20
 
@@ -70,21 +73,37 @@ class Epochs(keras.callbacks.Callback):
         return done == self.total or 0 < self.patience <= done - self.best_epoch
 
     def run(self, facts: Triplets, validate: bool) -> None:
+        """Runs the epochs, and leaves the model with the weights to keep."""
         self._resume()
-        done = len(self.history)
+        done, keeps_best = len(self.history), validate and self.patience > 0
         self.progress.advance(self.stage, done, self.total, {})
-        self.model.fit(
-            facts,
-            # Even with no epochs left, `fit` tells the model what it was trained on.
-            epochs=done if self.is_over else self.total,
-            initial_epoch=done,
-            callbacks=[validation(facts.graph), self] if validate else [self],
-            verbose=0,
-        )
+        try:
+            self.model.fit(
+                facts,
+                # Even with no epochs left, `fit` tells the model what it was trained on.
+                epochs=done if self.is_over else self.total,
+                initial_epoch=done,
+                callbacks=[validation(facts.graph), self] if validate else [self],
+                verbose=0,
+            )
+        except NonFiniteError:
+            if not (keeps_best := validate and bool(self.history)):
+                raise
+            warnings.warn(DIVERGED, stacklevel=3)
+        self.model.record.kept_epoch = len(self.history)
+        if keeps_best:
+            kept = self.keep_best()
+            self.progress.note(
+                f"Kept epoch {kept} of {len(self.history)}, with a validation MRR of "
+                f"{self.history[kept - 1]['val_mrr']:.3f}."
+            )
 
-    def restore_best(self) -> None:
+    def keep_best(self) -> int:
+        """Gives the model the weights of its best epoch so far, and returns that epoch."""
         if self._best_weights:
             self.model.set_weights(self._best_weights)
+        self.model.record.kept_epoch = self.best_epoch
+        return self.best_epoch
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if "val_mrr" in logs and self.best_epoch == len(self.history):

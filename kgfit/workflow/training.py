@@ -1,28 +1,24 @@
 """The whole run: choose the regularization, train, assess, refit and save."""
 
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
 from kgfit.checks import NonFiniteError
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.data.triplets import joined
-from kgfit.models import KGEModel
+from kgfit.inference.record import BeforeRefit
+from kgfit.models import KGEModel, ModelState
 from kgfit.regularizers import N3
 from kgfit.storage.atomic import check_writable
-from kgfit.workflow.assessment import BEFORE_REFIT, assess
+from kgfit.workflow.assessment import assess
 from kgfit.workflow.checkpoints import Checkpoints, interrupted_path
-from kgfit.workflow.epochs import Epochs, Progress, validation
+from kgfit.workflow.epochs import DIVERGED, Epochs, Progress, validation
 from kgfit.workflow.plan import Plan
-
-#: Where `record.notes` keeps the epoch whose weights the model has.
-KEPT_EPOCH = "kept_epoch"
 
 _TRIAL_WEIGHTS, _TRIAL_EPOCHS = (0.01, 0.05, 0.1), 5
 # The trial runs up to this many facts × channels, where it takes some seconds.
 _MOST_TRIAL_WORK = 5_000_000
-_DIVERGED = "Training diverged to NaN or infinity. Set a lower `learning_rate`."
 
 
 class Interrupted(KeyboardInterrupt):
@@ -55,20 +51,20 @@ def train(
     try:
         if chosen := _choose_regularizer(model, plan, checkpoints, progress):
             model.compile(recipe=model.recipe.replace(**chosen))
-        _fit(epochs, graph)
+        epochs.run(graph.train, validate=len(graph.valid) > 0)
         if len(graph.valid) + len(graph.test):
             progress.advance("ranking", 0, 0, {})
             assessment = assess(model)
         if plan.calibrate:
             model.calibrate(graph.valid, graph.valid_false if len(graph.valid_false) else None)
-        if plan.refit:
-            fresh = plan.build(graph, **chosen, epochs=model.record.notes[KEPT_EPOCH])
+        if plan.refit and assessment:
+            fresh = plan.build(graph, **chosen, epochs=model.record.kept_epoch)
             _refit(Epochs(fresh, "refit", 0, checkpoints, progress), model, assessment)
             model, assessment = fresh, assess(fresh)
     except NonFiniteError:
         if checkpoints:
             checkpoints.remove()  # Resuming would only diverge again.
-        raise NonFiniteError(_DIVERGED) from None
+        raise NonFiniteError(DIVERGED) from None
     except KeyboardInterrupt:
         if out is None or not epochs.history:
             raise
@@ -79,51 +75,23 @@ def train(
     return model, assessment
 
 
-def _fit(epochs: Epochs, graph: KnowledgeGraph) -> None:
-    """Runs the epochs, and leaves the model with the weights to keep."""
-    validate, keep_best = len(graph.valid) > 0, epochs.patience > 0
-    try:
-        epochs.run(graph.train, validate)
-    except NonFiniteError:
-        if not (validate and epochs.history):
-            raise
-        warnings.warn(_DIVERGED, stacklevel=3)
-        keep_best = True
-    done = len(epochs.history)
-    if validate and keep_best:
-        _keep_best(epochs)
-        best = epochs.history[epochs.best_epoch - 1]["val_mrr"]
-        epochs.progress.note(
-            f"Kept epoch {epochs.best_epoch} of {done}, with a validation MRR of {best:.3f}."
-        )
-    else:
-        epochs.model.record.notes[KEPT_EPOCH] = done
-
-
-def _refit(epochs: Epochs, assessed: KGEModel, assessment: dict[str, Any] | None) -> None:
+def _refit(epochs: Epochs, assessed: KGEModel, assessment: dict[str, Any]) -> None:
     """Trains on all the facts, and notes what was measured on the `assessed` model."""
-    graph = assessed.graph
+    graph, record = assessed.graph, assessed.record
     epochs.run(joined(graph, [graph.train, graph.valid, graph.test]), validate=False)
-    earlier = {"assessment": assessment, "history": assessed.record.history}
-    epochs.model.record.notes[BEFORE_REFIT] = earlier | assessed.record.notes
+    earlier = BeforeRefit(assessment, record.history, record.kept_epoch)
+    ModelState.of(epochs.model).keep(before_refit=earlier)
 
 
 def _save_unfinished(epochs: Epochs, out: Path) -> str:
     """Saves the best model so far, but never over an earlier one, and says where."""
-    notes = epochs.model.record.notes
-    if KEPT_EPOCH not in notes:
-        _keep_best(epochs)
+    kept = epochs.model.record.kept_epoch or epochs.keep_best()
     path = interrupted_path(out, epochs.model.graph) if out.exists() else out
     epochs.model.save(path)
     return (
-        f"Interrupted. Saved the best model so far, of epoch {notes[KEPT_EPOCH]}, to {path}. "
+        f"Interrupted. Saved the best model so far, of epoch {kept}, to {path}. "
         "Run the same command to resume."
     )
-
-
-def _keep_best(epochs: Epochs) -> None:
-    epochs.restore_best()
-    epochs.model.record.notes[KEPT_EPOCH] = epochs.best_epoch
 
 
 def _choose_regularizer(

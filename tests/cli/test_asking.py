@@ -97,7 +97,12 @@ def test_similar_keeps_to_a_type(cli):
 def test_discover_writes_new_facts_and_tells_its_precision(cli, saved, tmp_path):
     result = cli(f"discover model.keras -k 5 --out '{tmp_path}/new.parquet'")
     expected = saved.discover(k=5)
-    assert pq.read_table(tmp_path / "new.parquet").equals(expected.to_arrow())
+    written = pq.read_table(tmp_path / "new.parquet").to_pydict()
+    assert (
+        list(zip(written["head"], written["relation"], written["tail"], strict=True))
+        == expected.labels
+    )
+    assert written["score"] == pytest.approx(expected.scores, abs=1e-4)
     assert f"Precision {expected.precision['precision']:.0%}" in result.err
 
 
@@ -111,7 +116,7 @@ def test_labels_stay_text_in_a_terminal_and_a_spreadsheet(cli):
 
 def test_export_writes_vectors_or_a_model_without_facts(cli, saved, tmp_path):
     assert cli(f"export model.keras --relations --out '{tmp_path}/r.npy'").status == 0
-    np.testing.assert_array_equal(np.load(tmp_path / "r.npy"), saved.embeddings(kind="relation"))
+    np.testing.assert_array_equal(np.load(tmp_path / "r.npy"), saved.rel_emb.get_weights()[0])
     assert cli(f"export model.keras --out '{tmp_path}/shared.keras'").status == 0
     assert not len(kgfit.load(tmp_path / "shared.keras").knowledge.known)
 

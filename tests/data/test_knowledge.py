@@ -23,7 +23,7 @@ def test_an_index_behaves_as_a_set(first, second):
     assert len(index) == len(set(first))
     assert index.contains(as_array(second)).tolist() == [fact in first for fact in second]
     assert as_set(index.union(as_array(second))) == {*first, *second}
-    assert index.facts[index.numbers(as_array(first))].tolist() == as_array(first).tolist()
+    assert index.facts[index.positions(as_array(first))].tolist() == as_array(first).tolist()
 
 
 @given(facts)

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import kgfit
-from kgfit.ranking import blocks
+from kgfit.inference import blocks
+from kgfit.models import ModelState
 from tests import oracles
 
 pytestmark = pytest.mark.backend
@@ -175,8 +176,8 @@ def test_a_large_table_is_ranked_in_small_blocks_of_any_shape(monkeypatch):
     model = kgfit.RotatE(200_000, 2, 200, seed=0)
     facts = np.random.default_rng(0).integers([200_000, 2, 200_000], size=(32, 3))
     everyone = np.arange(200_000)
-    shape = blocks.Blocks(model.scorer(), everyone, 0 * everyone, everyone)
-    assert 4 * shape.height * shape.width * model.scorer().cost < 50e6
+    shape = blocks.Blocks(ModelState.of(model).scorer(), everyone, 0 * everyone, everyone)
+    assert 4 * shape.height * shape.width * ModelState.of(model).scorer().cost < 50e6
     ranks = model.rank(facts).values
     monkeypatch.setattr(blocks, "BUDGET", 2**17)
     # Among so many, a few scores lie within float32's rounding of the answer's.

@@ -7,6 +7,7 @@ import pytest
 from keras.ops import convert_to_numpy as to_numpy
 
 import kgfit
+from kgfit.models import ModelState
 from tests import oracles
 
 pytestmark = pytest.mark.backend
@@ -35,12 +36,12 @@ def test_triplets_all_tails_and_all_heads_follow_the_formula(name, options):
     ranks = model.rank(GRAPH.train, filtered=False).values
     np.testing.assert_array_equal(ranks, oracles.ranks_by_sorting(expected, GRAPH.train))
 
-    scorer, (anchors, relations) = model.scorer(), np.indices((4, 4), "int32").reshape(2, -1)
-    inputs = scorer.inputs(
-        scorer.queries(anchors, relations), scorer.candidates(np.arange(4, dtype="int32"))
-    )
-    matrix = to_numpy(scorer.compiled("all", scorer.scores)(inputs)) + scorer.offset
-    np.testing.assert_allclose(matrix.reshape(4, 4, 4), expected, 1e-4, 1e-4)
+    anchors, roles = np.indices((4, 4), "int32").reshape(2, -1)
+    on_backend = ModelState.of(model).scorer()
+    for scorer in (on_backend, on_backend.for_queries(1)):
+        inputs = scorer.queries(anchors, roles), scorer.candidates(np.arange(4, dtype="int32"))
+        matrix = scorer.fetch(scorer.compiled("all", scorer.scores)(*inputs)) + scorer.offset
+        np.testing.assert_allclose(matrix.reshape(4, 4, 4), expected, 1e-4, 1e-4)
 
 
 def test_calling_a_model_scores_ids_of_any_kind(name):

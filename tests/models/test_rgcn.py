@@ -4,6 +4,7 @@ import pytest
 from keras.ops import convert_to_numpy as to_numpy
 
 import kgfit
+from kgfit.models import ModelState
 from tests import oracles
 
 pytestmark = pytest.mark.backend
@@ -51,10 +52,10 @@ def test_the_classic_loss_hides_them_too(tiny):
 
 
 def test_an_evaluation_encodes_once_and_follows_the_weights(tiny, monkeypatch):
-    monkeypatch.setattr(kgfit.ranking.blocks, "BUDGET", 16 * 7)
+    monkeypatch.setattr(kgfit.inference.blocks, "BUDGET", 16 * 7)
     model, calls = make_rgcn(tiny), []
-    scorer, known = model.scorer(), oracles.every_fact(tiny)
-    encode = scorer.compiled("encode", model.encode)
+    scorer, known = ModelState.of(model).scorer(), oracles.every_fact(tiny)
+    encode = scorer._kernels["encode"]
     scorer._kernels["encode"] = lambda: calls.append(True) or encode()
     for seed in (1, 2):
         expected = oracles.all_scores(oracles.randomized(model, seed))

@@ -82,7 +82,10 @@ def test_a_row_wise_adagrad_run_equals_the_dense_one(tiny, negatives):
     for model, kind in zip(models, (optimizers.Adagrad, Unknown), strict=True):
         model.compile(kind(0.1), recipe=kgfit.Recipe(negatives=negatives, regularizer="n3"))
         model.fit(tiny.train, batch_size=2, epochs=2, verbose=0)
-    assert [type(model._step.update).__name__ for model in models] == ["RowUpdate", "DenseUpdate"]
+    assert [type(model._kgfit_trainer._step.update).__name__ for model in models] == [
+        "RowUpdate",
+        "DenseUpdate",
+    ]
     oracles.assert_same_weights(*models, atol=1e-5)
 
 

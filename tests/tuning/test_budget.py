@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-import kgfit
+from kgfit.inference.ranks import Ranking
 from kgfit.tuning import BudgetSearch
 from kgfit.workflow import Progress
 
@@ -24,13 +24,13 @@ class Listener(Progress):
 def test_a_search_resumes_never_ranks_the_test_and_its_winner_can_be_trained_again(
     narrow, tiny, tmp_path, monkeypatch
 ):
-    ranked, ranking = set(), kgfit.KGEModel.ranking
+    ranked, ranking = set(), Ranking.checked
 
-    def spy(model, facts, **options):
+    def spy(knowledge, facts, **options):
         ranked.update(map(tuple, np.asarray(facts)))
-        return ranking(model, facts, **options)
+        return ranking(knowledge, facts, **options)
 
-    monkeypatch.setattr(kgfit.KGEModel, "ranking", spy)
+    monkeypatch.setattr(Ranking, "checked", spy)
     hypermodel = narrow(learning_rate=[0.001, 0.1, 1e30], epochs=5, decay=0.5, keep=1)
     folder = tmp_path / "runs [1]"
     first = BudgetSearch(hypermodel, 600, progress=Listener("Trial 2"), directory=folder)

@@ -69,7 +69,7 @@ def test_the_trial_picks_a_weight_and_training_stops_at_the_best_epoch(tiny):
     tried = dict(pair.split(": ") for pair in listener.notes[0].split("(")[1][:-2].split(", "))
     assert isinstance(model.recipe.regularizer, N3)
     assert tried[str(model.recipe.regularizer.weight)] == max(tried.values())
-    assert len(model.record.history) == model.record.notes["kept_epoch"] + 2
+    assert len(model.record.history) == model.record.kept_epoch + 2
     assert validation_mrr(model) == pytest.approx(best_logged(model))
 
 

@@ -1,0 +1,110 @@
+"""An embedding's scores, compiled for the Keras backend."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from kgfit import backend
+from kgfit.backend import Tensor, sharding
+from kgfit.backend.precision import full_precision
+from kgfit.checks import NonFiniteError
+from kgfit.inference.scorers import EmbeddingScorer
+from kgfit.scoring.embedding import Embedding
+
+# Up to so many queries, NumPy answers before the backend has compiled or even been called.
+_FEW_QUERIES = 64
+
+
+class BackendScorer(EmbeddingScorer):
+    """Scores by a model's present weights. Call `refresh` before use.
+
+    Args:
+        in_numpy: For a built-in model, makes its embedding from the rows of entities and relations.
+    """
+
+    is_compiled = True
+
+    def __init__(
+        self,
+        embedding: Embedding,
+        model: keras.Model,
+        in_numpy: Callable[[np.ndarray, np.ndarray], Embedding] | None = None,
+    ) -> None:
+        super().__init__(embedding)
+        self.devices = sharding.device_counts()[0]
+        self._model, self._variables, self._in_numpy = model, list(model.variables), in_numpy
+        self._kernels: dict[Hashable, Callable] = {}
+        self.forget()
+
+    def forget(self) -> None:
+        """Drops what was derived from the weights, so that a step can overwrite them in place."""
+        self._encoded, self._kept = (), {}
+        self._version: object = None
+        self._checksums: list[int] | None = None
+        self._on_host: EmbeddingScorer | None = None
+
+    def refresh(self) -> bool:
+        """Catches up with the weights, and tells whether they had changed."""
+        if (version := backend.version(self._variables)) == self._version:
+            return False
+        total, checksums = map(self.fetch, self.compiled("checksums", self._sums)())
+        if not np.isfinite(total):
+            raise NonFiniteError(
+                "The model's weights hold NaN or infinity, so its scores mean nothing. "
+                "Train it again with a lower learning rate."
+            )
+        if has_changed := checksums.tolist() != self._checksums:
+            self.forget()
+            if self.embedding.encoder.reads_facts:
+                self._encoded = self.compiled("encode", self.embedding.encoder.encode)()
+        self._version, self._checksums = version, checksums.tolist()
+        return has_changed
+
+    def tables(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the entities, encoded if the model does that, and of the relations."""
+        nodes, relations = self.embedding.encoder.rows(self._encoded), self.embedding.relation_table
+        return backend.host_view(nodes), backend.host_view(relations.embeddings)
+
+    @property
+    def cosines(self) -> "BackendScorer":  # type: ignore[override]
+        self._cosines.refresh()
+        return self._cosines
+
+    @cached_property
+    def _cosines(self) -> "BackendScorer":
+        return BackendScorer(self.embedding.cosines(), self._model)
+
+    def compiled(self, key: Hashable, function: Callable[..., Any]) -> Callable[..., Any]:
+        if key not in self._kernels:
+            exact = full_precision(self._model)(function)
+            self._kernels[key] = backend.compiled(exact, self._variables)
+        return self._kernels[key]
+
+    def fetch(self, tensor: Tensor) -> np.ndarray:
+        return backend.to_numpy(tensor)
+
+    def for_queries(self, count: int) -> EmbeddingScorer:
+        if count > _FEW_QUERIES or self._in_numpy is None:
+            return self
+        if self._on_host is None:
+            self._on_host = EmbeddingScorer(self._in_numpy(*self.tables()))
+        self._on_host.scale = self.scale
+        return self._on_host
+
+    def check_alike(self, **values: Any) -> None:
+        sharding.check_alike(**values)
+
+    def _sums(self) -> tuple[Tensor, Tensor]:
+        """A sum that NaN and infinity survive, and for each weight one that any change moves."""
+        total, checksums = 0.0, []
+        for weight in self._model.weights:
+            values = ops.cast(ops.convert_to_tensor(weight), "float32")
+            values = ops.reshape(values, (values.shape[0] if values.shape else 1, -1))
+            rows = ops.sum(ops.view(values, "int32"), axis=1)
+            checksums.append(ops.sum(rows * ops.arange(1, 2 * rows.shape[0], 2, dtype="int32")))
+            total += ops.sum(values)
+        return sharding.replicate(total), sharding.replicate(ops.stack(checksums))

@@ -1,0 +1,1 @@
+"""From scores to ranks, answers, probabilities and discoveries. Nothing here imports Keras."""

@@ -1,0 +1,86 @@
+"""The arguments of a question, as ids."""
+
+from typing import Any
+
+import numpy as np
+
+from kgfit import checks
+from kgfit.data.knowledge import FactIndex, QueryIndex
+from kgfit.data.loader import facts_of
+from kgfit.data.mentions import ids_in, is_single_value
+from kgfit.data.vocabulary import Vocabulary
+from kgfit.inference.index import GraphIndex
+
+# Up to so many labels go into a dictionary, which finds one in far less time than Arrow does.
+_MOST_IN_DICTIONARY = 200_000
+
+
+class Arguments:
+    """Checks what users pass to a `Predictor` against its graph."""
+
+    def __init__(self, index: GraphIndex) -> None:
+        self._index = index
+        self._dictionaries: dict[str, dict[str, int]] = {}
+
+    def vocabulary(self, part: str) -> Vocabulary:
+        return self._index.relations if part == "relation" else self._index.entities
+
+    def untrained(self, part: str) -> np.ndarray:
+        """Booleans for the relations, or else the entities, that are in no training fact."""
+        constraints = self._index.constraints
+        return (
+            constraints.untrained_relations
+            if part == "relation"
+            else constraints.untrained_entities
+        )
+
+    def query(self, parts: dict[str, Any], trained: bool) -> tuple[dict[str, np.ndarray], bool]:
+        """Each part's ids, broadcast to one length, and whether all were single values."""
+        ids = {part: self._ids(self.vocabulary(part), given) for part, given in parts.items()}
+        lengths = {part: len(ids[part]) for part in parts if not is_single_value(parts[part])}
+        if len({*lengths.values()} - {1}) > 1:
+            listed = " and ".join(f"`{part}` has {n:,}" for part, n in lengths.items())
+            raise ValueError(f"Give one value, or lists of one length: {listed}.")
+        for part in parts if trained else ():
+            if len(untrained := ids[part][self.untrained(part)[ids[part]]]):
+                vocabulary = self.vocabulary(part)
+                raise ValueError(
+                    f"The {vocabulary.kind} {vocabulary.take(untrained[:1])[0]!r} is in no "
+                    "training fact, so answers about it would be noise. Add facts about it with "
+                    "`extend`."
+                )
+        if lengths:
+            ids = dict(zip(ids, np.broadcast_arrays(*ids.values()), strict=True))
+        return ids, not lengths
+
+    def facts(self, given: Any, **options: Any) -> np.ndarray:
+        """The ids `(n, 3)` of facts in any form."""
+        return np.asarray(self._index.labels_only.encode(facts_of(given), **options))
+
+    def excluded(self, exclude_known: bool | str) -> FactIndex | None:
+        if checks.one_of("exclude_known", exclude_known, (True, False, "train")) == "train":
+            return self._index.knowledge.training
+        return self._index.known if exclude_known else None
+
+    def candidates(self, part: str, given: Any) -> tuple[np.ndarray | None, QueryIndex | None]:
+        """Sorted and distinct ids, or for `"role"` the training facts' queries; else neither."""
+        vocabulary = self.vocabulary(part)
+        if not isinstance(given, str):
+            return (None if given is None else np.unique(ids_in(vocabulary, given))), None
+        if given != "role":
+            if vocabulary.types is None and given in vocabulary:
+                raise ValueError(f"Give `candidates` as a list, such as [{given!r}].")
+            return vocabulary.of_type(given), None
+        if not len(training := self._index.knowledge.training):
+            raise ValueError('`candidates="role"` needs training facts, and this model holds none.')
+        return None, training.queries
+
+    def _ids(self, vocabulary: Vocabulary, given: Any) -> np.ndarray:
+        if isinstance(given, str) and len(vocabulary) <= _MOST_IN_DICTIONARY:
+            if (dictionary := self._dictionaries.get(vocabulary.kind)) is None:
+                labels = vocabulary.labels.to_pylist()
+                dictionary = dict(zip(labels, range(len(labels)), strict=True))
+                self._dictionaries[vocabulary.kind] = dictionary
+            if given in dictionary:
+                return np.array([dictionary[given]], np.int32)
+        return ids_in(vocabulary, given)

@@ -1,0 +1,172 @@
+"""Sources of scores for blocks of queries and candidates."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kgfit.scoring.arrays import Tensor, namespace
+from kgfit.scoring.embedding import Embedding
+from kgfit.scoring.interaction import Asked
+
+# Candidates' vectors are kept between calls up to this many floats.
+_KEPT_FLOATS = 2**25
+_LISTED_FLOATS = 2**21
+
+
+class Scorer:
+    """Scores queries, each an anchor and a role, against entities. A subclass defines `scores`."""
+
+    #: The floats of memory that one score takes, and that one candidate takes.
+    cost = channels = 1
+    #: What `scores` leaves out of every score, as it changes no order.
+    offset = 0.0
+    #: Whether each shape is compiled apart, so that blocks must come in few shapes.
+    is_compiled = False
+    #: How many devices divide a chunk of candidates.
+    devices = 1
+
+    def __init__(self, num_nodes: int, num_relations: int) -> None:
+        self.num_nodes, self.num_relations = num_nodes, num_relations
+
+    def candidates(self, ids: np.ndarray) -> Any:
+        """Whatever `scores` needs to know of these entities; made once a chunk."""
+        return ids
+
+    def queries(self, anchors: np.ndarray, roles: np.ndarray) -> Any:
+        """The same for these queries; made once a block of them."""
+        return anchors, roles
+
+    def scores(self, queries: Any, candidates: Any) -> Tensor:
+        """The scores `(queries, candidates)`."""
+        raise NotImplementedError
+
+    def lists(self, anchors: np.ndarray, roles: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """The scores `(q, k)` of each query's own candidates `(q, k)`."""
+        rows = zip(anchors[:, None], roles[:, None], ids, strict=True)
+        return np.vstack([self.scores(self.queries(a, r), self.candidates(c)) for a, r, c in rows])
+
+    def triplets(self, triplets: np.ndarray) -> np.ndarray:
+        """The scores `(n,)` of rows of anchor, role and answer, offset included."""
+        scores = self.lists(triplets[:, 0], triplets[:, 1], triplets[:, 2:])
+        return scores[:, 0] + np.float32(self.offset)
+
+    def kernel(self, reduce: Callable[..., tuple], *static: Hashable) -> Callable[..., tuple]:
+        """`reduce(scores(queries, candidates), *arguments, *static)` as one function."""
+
+        def reduced(queries: Any, candidates: Any, *arguments: Tensor) -> tuple:
+            parts = reduce(self.scores(queries, candidates), *arguments, *static)
+            return tuple(namespace(part).replicate(part) for part in parts)
+
+        return self.compiled((reduce, static), reduced)
+
+    def padded(self, count: int, most: int) -> int:
+        """The size, at most `most`, of a block for `count` rows."""
+        if not self.is_compiled:
+            return max(min(count, most), 1)
+        return next((size for size in (1, 16, 128) if count <= size <= most), most)
+
+    def for_triplets(self, count: int) -> Any:
+        """`for_queries` for so many single scores."""
+        return self.for_queries(count // 1024)
+
+    # A scorer on the Keras backend overrides these four.
+
+    def compiled(self, key: Hashable, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function`, as fast as it can be made. The same `key` stands for the same function."""
+        return function
+
+    def fetch(self, tensor: Tensor) -> np.ndarray:
+        """A result of a compiled function, on the host."""
+        return tensor
+
+    def for_queries(self, count: int) -> Any:
+        """The scorer with these same scores that is quickest for so many queries."""
+        return self
+
+    def check_alike(self, **values: Any) -> None:
+        """Refuses arguments that differ among the processes that share the work."""
+
+
+class EmbeddingScorer(Scorer):
+    """An embedding's scores, in NumPy.
+
+    Args:
+        encoded: What the embedding's encoder made of the present weights.
+        scale: What training multiplied the scores by, before their softmax.
+    """
+
+    def __init__(
+        self, embedding: Embedding, encoded: tuple[Tensor, ...] = (), scale: float = 1.0
+    ) -> None:
+        super().__init__(embedding.num_nodes, embedding.num_relations)
+        self.embedding, self.interaction, self.scale = embedding, embedding.interaction, scale
+        self.cost, self.offset = self.interaction.cost, self.interaction.offset
+        self.channels = self.interaction.width
+        self._encoded = encoded
+        self._kept: dict[tuple[int, int, int], tuple[Tensor, ...]] = {}
+
+    @cached_property
+    def cosines(self) -> "EmbeddingScorer":
+        """The scorer of an entity's cosine with the anchor."""
+        return EmbeddingScorer(self.embedding.cosines(), self._encoded)
+
+    def candidates(self, ids: np.ndarray) -> tuple[Tensor, ...]:
+        key = int(ids[0]), int(ids[-1]), len(ids)
+        is_range = len(ids) == key[1] + 1 == self.num_nodes or np.diff(ids).max(initial=0) <= 1
+        if is_range and key in self._kept:
+            return self._kept[key]
+        columns = self.compiled("columns", self._columns)(self._encoded, ids)
+        if is_range and (sum(size for *_, size in [*self._kept]) * self.channels < _KEPT_FLOATS):
+            self._kept[key] = columns
+        return columns
+
+    def queries(self, anchors: np.ndarray, roles: np.ndarray) -> Asked:
+        return self.compiled("queries", self.embedding.ask)(self._encoded, anchors, roles)
+
+    def scores(self, queries: Asked, candidates: tuple[Tensor, ...]) -> Tensor:
+        ops = namespace(*candidates)
+        prepared = tuple(ops.swapaxes(part, 0, -1) for part in candidates)
+        return ops.shard(self.interaction.matrix(queries, prepared), axis=1)
+
+    def lists(self, anchors: np.ndarray, roles: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        rows = np.column_stack([anchors, roles, ids]).astype(np.int32)
+        if self.is_compiled and ids.shape[1] > 1:
+            rows = np.pad(rows, [(0, 0), (0, -ids.shape[1] % 64)])
+        most = min(max(_LISTED_FLOATS // (ids.shape[1] * self.channels), 1), 4096)
+        return self._by_rows("lists", self._lists, rows, most)[:, : ids.shape[1]]
+
+    def vectors(self, ids: np.ndarray) -> np.ndarray:
+        """The entities' vectors `(n, channels)`, as they are scored."""
+
+        def vectors(encoded: tuple[Tensor, ...], block: Tensor) -> Tensor:
+            return namespace(block).replicate(self.embedding.vectors(encoded, block))
+
+        return self._by_rows("vectors", vectors, ids.astype(np.int32), 4096)
+
+    def _by_rows(self, key: str, function: Callable, rows: np.ndarray, most: int) -> np.ndarray:
+        """`function` of all the rows, a block at a time."""
+        kernel, size = self.compiled(key, function), self.padded(len(rows), most)
+        shape, results = (size, *rows.shape[1:]), None
+        for start in range(0, max(len(rows), 1), size):
+            block = rows[start : start + size]
+            whole = np.resize(block, shape) if self.is_compiled else block
+            result = self.fetch(kernel(self._encoded, whole))
+            if results is None:
+                results = np.empty((len(rows), *result.shape[1:]), np.float32)
+            results[start : start + size] = result[: len(block)]
+        return results  # type: ignore[return-value]
+
+    def _columns(self, encoded: tuple[Tensor, ...], ids: Tensor) -> tuple[Tensor, ...]:
+        """One entity a column, which is the layout that a compiled product reads fastest."""
+        ops = namespace(ids)
+        vectors = ops.shard(ops.replicate(self.embedding.entities(encoded, ids)))
+        return tuple(ops.swapaxes(part, 0, -1) for part in self.interaction.prepare(vectors))
+
+    def _lists(self, encoded: tuple[Tensor, ...], rows: Tensor) -> Tensor:
+        ops, ids = namespace(rows), rows[:, 2:]
+        vectors = ops.replicate(self.embedding.entities(encoded, ops.reshape(ids, (-1,))))
+        vectors = ops.shard(ops.reshape(vectors, (*ids.shape, *vectors.shape[1:])))
+        asked = self.embedding.ask(encoded, rows[:, 0], rows[:, 1])
+        return ops.replicate(self.interaction.lists(asked, vectors))

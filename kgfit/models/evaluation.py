@@ -1,0 +1,105 @@
+"""A model's `evaluate`, `rank`, `predict` and `calibrate`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from kgfit.backend.state import ModelState
+from kgfit.inference.calibration import Calibration
+from kgfit.inference.ranks import HITS, Ranking, Ranks, metric_names
+from kgfit.training.inputs import refuse_targets
+
+
+def evaluate(
+    state: ModelState,
+    x: Any = None,
+    y: None = None,
+    batch_size: int | None = None,
+    verbose: Any = "auto",
+    *,
+    callbacks: Any = None,
+    return_dict: bool = False,
+    hits: Sequence[int] = HITS,
+    per_relation: bool = False,
+    side: str = "both",
+    filtered: bool = True,
+    candidates: Any = None,
+    negatives: Any = None,
+) -> Any:
+    """Ranks facts, and returns `mrr`, `mean_rank`, `hits_at_1`, `hits_at_3` and `hits_at_10`.
+
+    Args:
+        x: A `TripletDataset`, a loader, `Triplets`, an `(n, 3)` id array or rows of labels.
+        batch_size: Accepted as in Keras; the blocks are sized to a fixed memory budget.
+        return_dict: Whether to return the metrics by name rather than as a list.
+        hits: The k of each Hits@k.
+        per_relation: Whether to return `{relation: metrics and "count"}` instead.
+        side: Whether to rank `"both"`, only the `"head"` or only the `"tail"`.
+        filtered: Whether other true answers are left out: those in the model's splits, in what it
+            was fitted on, and in `x` and its graph.
+        candidates: Rank each answer among these entities only, as ids or labels.
+        negatives: Rank each answer among rivals of its own: a count to draw, or entities
+            `(facts, k)` as `{"head": ..., "tail": ...}`. Metrics are then `sampled_mrr` etc.
+    """
+    refuse_targets(y, batch_size)
+    metric_names(hits)
+    listeners = keras.callbacks.CallbackList(callbacks, model=state.model)
+    ranking = Ranking.checked(state.knowledge, x, side, filtered, candidates, negatives)
+    listeners.on_test_begin()
+    ranks = ranking.by(state.scorer(), progress=verbose in ("auto", 1))
+    metrics = ranks.metrics(hits)
+    listeners.on_test_end(metrics)
+    if verbose:
+        print(" - ".join(f"{name}: {value:.4f}" for name, value in metrics.items()))
+    if per_relation:
+        parts = ranks.by_relation().items()
+        return {label: {**part.metrics(hits), "count": len(part)} for label, part in parts}
+    return metrics if return_dict else list(metrics.values())
+
+
+def rank(state: ModelState, x: Any, verbose: bool = False, **options: Any) -> Ranks:
+    """The ranks behind `evaluate`, fact by fact. It takes the same options."""
+    return Ranking.checked(state.knowledge, x, **options).by(state.scorer(), progress=verbose)
+
+
+def test_on_batch(state: ModelState, x: Any, y: None = None, return_dict: bool = False) -> Any:
+    return evaluate(state, x, y, verbose=0, return_dict=return_dict)
+
+
+def predict(
+    state: ModelState,
+    x: Any,
+    batch_size: int | None = None,
+    verbose: Any = "auto",
+    *,
+    callbacks: Any = None,
+) -> np.ndarray:
+    """The embedding's scores `(n,)` of facts, in the order given. Higher is better."""
+    refuse_targets(None, batch_size)
+    listeners = keras.callbacks.CallbackList(callbacks, model=state.model)
+    listeners.on_predict_begin()
+    scores = state.predictor().predict(x)
+    listeners.on_predict_end()
+    return scores
+
+
+def calibrate(state: ModelState, true_facts: Any, false_facts: Any = None) -> Any:
+    """Learns to give probabilities, and returns the model. They hold until it trains again.
+
+    A probability holds for facts that come about as the ones given here did, in their mix of
+    true and false.
+
+    Args:
+        true_facts: Facts that the model was not trained on, such as `graph.valid`.
+        false_facts: Facts known to be false. Without them, each true fact is set against a
+            copy with a random head or tail. Such copies are easy to tell, so the
+            probabilities then overstate how often a plausible new fact is true.
+    """
+    predictor = state.predictor()
+    true = predictor.arguments.facts(true_facts)
+    false = None if false_facts is None else predictor.arguments.facts(false_facts)
+    scorer, seed = predictor.scorer.for_triplets(len(true)), state.model.seed
+    state.keep(calibration=Calibration.checked(scorer, state.knowledge, true, false, seed))
+    return state.model

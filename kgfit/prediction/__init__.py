@@ -1,1 +1,0 @@
-"""The prediction engine: best answers, new facts, probabilities and growth."""

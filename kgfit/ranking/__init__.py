@@ -1,1 +1,0 @@
-"""The ranking engine: score queries against all entities, block by block, and count."""
