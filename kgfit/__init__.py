@@ -37,6 +37,7 @@ _HOMES = {
     "DistMult": "kgfit.models",
     "ComplEx": "kgfit.models",
     "RGCN": "kgfit.models",
+    "PathRanker": "kgfit.models",
     "load": "kgfit.models",
     "load_predictor": "kgfit.inference.loading",
     "Predictor": "kgfit.inference.predictor",

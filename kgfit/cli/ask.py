@@ -21,6 +21,7 @@ Candidates = Annotated[
 OfType = Annotated[
     str | None, Option("--type", metavar="TYPE", help="Choose among the entities of this type.")
 ]
+Why = Annotated[bool, Option("--why", help="Add each answer's best reason, and its rule.")]
 
 
 def predict(
@@ -44,6 +45,8 @@ def predict(
         bool, Option("--role", help="Choose among those seen at that end of the relation.")
     ] = False,
     known: Annotated[bool, Option("--known", help="Rank known facts too, and mark them.")] = False,
+    why: Why = False,
+    rerank: Annotated[bool, Option(help="Use the second stage, if the model has one.")] = True,
 ) -> None:
     """Complete a fact or a file of queries, or score candidate facts.
 
@@ -73,7 +76,7 @@ def predict(
         loaded = _load(model)
         if query and len(query) == 3 and query[1] not in loaded.index.relations:
             _refuse_unquoted(loaded, query)
-        questions = Questions(loaded, rows, in_file=not query)
+        questions = Questions(loaded, rows, in_file=not query, why=why, rerank=rerank)
         if is_whole:
             write(questions.scored())
         else:
@@ -105,11 +108,15 @@ def discover(
         list[str] | None, Option("--relation", metavar="NAME", help="Search these relations only.")
     ] = None,
     k: Count = 20,
+    why: Why = False,
 ) -> None:
     """List the most plausible facts that the graph lacks."""
     with output.opened("new facts", model) as write:
-        found = _load(model).discover(relations or None, k=k, verbose=sys.stderr.isatty())
-        write(facts := found.to_arrow())
+        predictor = _load(model)
+        explainer = predictor.explainer if why else None
+        found = predictor.discover(relations or None, k=k, verbose=sys.stderr.isatty())
+        facts = found.to_arrow()
+        write(explainer.with_reasons(facts, found.ids) if explainer else facts)
     if not len(facts):
         note(
             "The search leaves out known facts, and a second answer where a relation nearly always "

@@ -9,12 +9,9 @@ from typer import Option
 from kgfit.cli.evaluate import print_assessment
 from kgfit.cli.messages import note
 from kgfit.cli.options import ModelName, Overwrite, Seed
-from kgfit.cli.output import print_table
 
 if TYPE_CHECKING:
     from kgfit.models import KGEModel
-
-_SHOWN_A_RELATION = 2
 
 
 def demo(
@@ -48,14 +45,13 @@ def demo(
 
 
 def _print_found(model: "KGEModel") -> None:
-    """A few of each relation's test facts whose tail the model puts first."""
+    """For each relation, the best explained test fact whose tail the model puts first."""
     ranks = model.rank(model.graph.test, side="tail")
     first = ranks[ranks.values[:, 0] == 1]
     print(
         f"\nFor {len(first)} of the {len(ranks)} facts hidden from it, the model's best new answer "
-        "is the true one. Some of those:"
+        "is the true one. Some of those, with the reason:"
     )
-    parts = first.by_relation().values() if len(first) else []
-    spread = (part.facts[:: max(len(part) // _SHOWN_A_RELATION, 1)] for part in parts)
-    rows = [row for facts in spread for row in facts[:_SHOWN_A_RELATION].labels()]
-    print_table(["Head", "Relation", "Found"], rows)
+    for part in first.by_relation().values() if len(first) else []:
+        found = (model.explain(*fact, k=1) for fact in part.facts.labels())
+        print(f"\n{max(found, key=lambda why: sum(r.confidence for r in why.reasons))}")

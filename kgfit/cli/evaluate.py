@@ -77,7 +77,8 @@ def print_assessment(assessment: dict[str, Any], per_relation: bool = False) -> 
                 round(Decimal(row["mean_rank"]), 1),
                 row["count"],
             ]
-            for row in (assessment["model"], *assessment["baselines"])
+            for row in (assessment["model"], assessment.get("embedding"), *assessment["baselines"])
+            if row
         ],
     )
     if assessment["verdict"]:

@@ -19,13 +19,14 @@ Data = Annotated[
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved .keras file.")]
 ModelName = Annotated[
-    str, typer.Option(metavar="NAME", help="complex, distmult, transe, rotate or rgcn.")
+    str, typer.Option(metavar="NAME", help="complex, distmult, transe, rotate, rgcn or paths.")
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Fixes the weights, batches and negatives.")]
 Overwrite = Annotated[
     bool,
     typer.Option("--overwrite", help="Replace --out even if it is not this command's own output."),
 ]
+Rerank = Annotated[bool, typer.Option(help="Fit the second stage, which also gives reasons.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Imports = Annotated[
     list[str] | None,

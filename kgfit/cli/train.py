@@ -9,7 +9,7 @@ from typer import Exit, Option
 from kgfit.cli import settings
 from kgfit.cli.evaluate import print_assessment
 from kgfit.cli.messages import note
-from kgfit.cli.options import AsJson, Data, ModelName, Overwrite, Seed
+from kgfit.cli.options import AsJson, Data, ModelName, Overwrite, Rerank, Seed
 from kgfit.cli.output import print_json
 from kgfit.cli.sources import Source, described
 
@@ -47,6 +47,7 @@ def train(
     calibrate: Annotated[
         bool, Option("--calibrate", help="Fit probabilities to the validation facts.")
     ] = False,
+    rerank: Rerank = True,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -73,6 +74,7 @@ def train(
             refit=refit,
             calibrate=calibrate,
             seed=seed,
+            rerank=rerank,
         )
         for line in described(graph).split("\n"):
             note(line)

@@ -14,7 +14,7 @@ from typer import Exit, Option
 
 from kgfit.cli import settings
 from kgfit.cli.messages import note
-from kgfit.cli.options import AsJson, Data, Overwrite, Seed
+from kgfit.cli.options import AsJson, Data, Overwrite, Rerank, Seed
 from kgfit.cli.output import print_json
 from kgfit.cli.sources import Source, described
 
@@ -75,6 +75,7 @@ def tune(
         Option("--option", metavar="NAME=VALUE", help="A fixed argument of the model: p_norm=1."),
     ] = None,
     trials: Annotated[int | None, Option(metavar="N", help="Stop after N trials.")] = None,
+    rerank: Rerank = True,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -115,8 +116,9 @@ def tune(
         # An unfinished search must neither replace a finished model nor block its own resuming.
         is_aside = is_interrupted and (out.exists() or not is_named)
         path = interrupted_path(out, graph) if is_aside else out
-        tuner.get_best_models()[0].save(path)
+        _save_best(tuner, path, rerank and not is_interrupted)
         command = _command(data, source, hypermodel.plan(tuner.get_best_hyperparameters()[0]), out)
+        command += "" if rerank else " --no-rerank"
         _report(tuner, command, as_json)
         if is_interrupted:
             note(f"Interrupted. Saved the best so far to {path}. Run the same command to resume.")
@@ -143,6 +145,17 @@ def _search(
                 raise
             return tuner, True
     return tuner, False
+
+
+def _save_best(tuner: "BudgetSearch", path: Path, rerank: bool) -> None:
+    from kgfit.cli.progress import ShownProgress
+    from kgfit.workflow.training import add_reranker
+
+    best = tuner.get_best_models()[0]
+    if rerank:
+        with ShownProgress() as progress:
+            add_reranker(best, progress)
+    best.save(path)
 
 
 def _narrowed(assignments: list[str]) -> dict[str, Any]:

@@ -152,6 +152,11 @@ class KnowledgeGraph:
         """Digests of the RDF files whose blank nodes the graph has under their own labels."""
         return list(self._record.get("blank_scopes", ()))
 
+    @property
+    def drawn_splits(self) -> list[str]:
+        """The splits that `split` held out, as opposed to those that the facts came with."""
+        return (self._record.get("split") or {}).get("drawn", [])
+
     def encode(self, facts: Any, **options: Any) -> Triplets:
         """Any facts as `Triplets` of this graph, with their order, repeats and weights.
 
@@ -201,6 +206,7 @@ class KnowledgeGraph:
         else:
             rows, notes = splitting.by_column(pool, sizes, chosen, others, by)
         splits = {name: _parts(pool[selected]) for name, selected in rows.items()}
+        notes.setdefault("drawn", sorted({*sizes, *self.drawn_splits}))
         # After a split by a column, the facts can still be split by another.
         others = others.regrouped(rows) if others and by and len(rows) == 3 else None
         return self._replaced(splits, {"split": notes}, others)

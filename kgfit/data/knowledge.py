@@ -231,6 +231,12 @@ class Knowledge:
             np.add.at(degrees, np.concatenate([head, tail]), 1)
         return degrees
 
+    @cached_property
+    def set_aside(self) -> FactIndex:
+        """The facts that kgfit itself held out of training. Answers may draw on them."""
+        drawn = (getattr(self.graph, name) for name in self.graph.drawn_splits)
+        return self.index(*drawn).without(self.training)
+
     @property
     def held_out(self) -> np.ndarray:
         """The validation and test facts that were not trained on."""

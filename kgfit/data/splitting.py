@@ -117,6 +117,7 @@ def by_column(
         "column": matches[0],
     }
     if marks is not None:
+        notes["drawn"] = []  # The user chose these splits.
         earliest[~allowed] = 0
         splits = enumerate(("train", "valid", "test"))
         return {split: earliest == mark for mark, split in splits}, notes

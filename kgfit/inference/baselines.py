@@ -1,13 +1,17 @@
 """Rules that need no training. A model that does not beat them has learned nothing of use."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from kgfit.data.directions import both_ways
 from kgfit.data.knowledge import FactIndex
+from kgfit.evidence import Adjacency
 from kgfit.inference.scorers import Scorer
+
+if TYPE_CHECKING:
+    from kgfit.evidence import Rules
 
 # How often one relation mirrors another is estimated from about this many facts.
 _MOST_COMPARED = 1_000_000
@@ -99,6 +103,28 @@ class CommonNeighbours(Popularity):
         shared[distinct[:, None] == ids] = 0
         scores += shared[rows] * (scores > 0)
         return scores
+
+
+class BestRule(Popularity):
+    """Answers by the surest of a second stage's rules that leads to each entity."""
+
+    def __init__(self, training: FactIndex, rules: "Rules", graph: Adjacency) -> None:
+        super().__init__(training)
+        self._rules, self._graph = rules, graph
+
+    def candidates(self, ids: np.ndarray) -> Any:
+        return super().candidates(ids), ids
+
+    def queries(self, anchors: np.ndarray, roles: np.ndarray) -> Any:
+        rows, entities, confidences = self._rules.best(self._graph, anchors, roles)
+        shape = len(anchors), self.num_nodes
+        return (anchors, roles), sparse.csc_array((confidences, (rows, entities)), shape)
+
+    def scores(self, queries: Any, candidates: Any) -> np.ndarray:
+        # Popularity only breaks ties, and orders what no rule reaches.
+        return queries[1][:, candidates[1]].toarray() + 1e-5 * super().scores(
+            queries[0], candidates[0]
+        )
 
 
 BASELINES: dict[str, type[Popularity]] = {

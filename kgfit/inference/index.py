@@ -4,9 +4,12 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.data.knowledge import FactIndex, Knowledge
 from kgfit.data.vocabulary import Vocabulary
+from kgfit.evidence import Adjacency
 from kgfit.inference.constraints import Constraints
 from kgfit.storage.members import Arrays, nested, within
 from kgfit.storage.vocabularies import vocabulary_arrays, vocabulary_of
@@ -24,6 +27,7 @@ class GraphIndex:
         self, knowledge: Callable[[], Knowledge], inherited: Constraints | None = None
     ) -> None:
         self._read, self._inherited = knowledge, inherited
+        self._stored_evidence: Arrays = {}
 
     @cached_property
     def knowledge(self) -> Knowledge:
@@ -50,8 +54,34 @@ class GraphIndex:
     def constraints(self) -> Constraints:
         return Constraints.of(self.knowledge, self._inherited)
 
-    def stored(self) -> Arrays:
+    @cached_property
+    def training_evidence(self) -> Adjacency:
+        """The training facts, as the second stage reads them."""
+        return self._adjacency(self.knowledge.training)
+
+    @cached_property
+    def evidence(self) -> Adjacency:
+        """The facts that answers draw on: also those that kgfit itself held out."""
+        if self._stored_evidence:
+            return Adjacency.from_arrays(self._stored_evidence)
+        if not len(aside := self.knowledge.set_aside):
+            return self.training_evidence
+        return self._adjacency(self.knowledge.training.union(aside.facts))
+
+    def evidence_to_test(self, facts: np.ndarray) -> Adjacency:
+        """The most that may be known when `facts` are ranked."""
+        return (
+            self.training_evidence
+            if self.knowledge.set_aside.contains(facts).any()
+            else self.evidence
+        )
+
+    def _adjacency(self, facts: FactIndex) -> Adjacency:
+        return Adjacency.of(facts.facts, facts.num_nodes, facts.num_relations)
+
+    def stored(self, with_evidence: bool) -> Arrays:
         return nested(
+            evidence=self.evidence.arrays() if with_evidence else None,
             entities=vocabulary_arrays(self.entities),
             relations=vocabulary_arrays(self.relations),
             known=self.known.keys,
@@ -66,4 +96,5 @@ class GraphIndex:
         index.relations = vocabulary_of(within(arrays, "relations"), "relation")
         index.known = FactIndex.of_keys(arrays["known"], len(index.entities), len(index.relations))
         index.constraints = Constraints(**within(arrays, "constraints"))
+        index._stored_evidence = within(arrays, "evidence")
         return index

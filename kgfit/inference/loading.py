@@ -9,7 +9,7 @@ from kgfit.inference.record import Record
 from kgfit.inference.scorers import EmbeddingScorer
 from kgfit.scoring.embedding import Embedding
 from kgfit.scoring.formulas import FORMULAS
-from kgfit.storage.model_file import ModelFile, naming_faults
+from kgfit.storage.model_file import PATH_RANKER, ModelFile, naming_faults
 
 
 def load_predictor(path: str | os.PathLike[str]) -> Predictor:
@@ -21,14 +21,16 @@ def load_predictor(path: str | os.PathLike[str]) -> Predictor:
     with naming_faults(path):
         file = ModelFile(path)
         tables = file.tables() if file.kind in FORMULAS else None
-        if tables is not None:
-            embedding = Embedding.of_arrays(FORMULAS[file.kind], file.arguments, *tables)
+        if tables is not None or file.kind == PATH_RANKER:
             record = Record.restored(*file.record())
-            scorer = EmbeddingScorer(embedding, scale=record.scale or 1.0)
             if arrays := file.index():
                 index = GraphIndex.restored(arrays, file.knowledge)
             else:
                 index = GraphIndex(file.knowledge, record.inherited)
+            if tables is None:
+                return Predictor(None, index, record.fitted)
+            embedding = Embedding.of_arrays(FORMULAS[file.kind], file.arguments, *tables)
+            scorer = EmbeddingScorer(embedding, scale=record.scale or 1.0)
             return Predictor(scorer, index, record.fitted.checked(scorer))
     models = importlib.import_module("kgfit.models")
     return models.ModelState.of(models.load(path, compile=False)).predictor()

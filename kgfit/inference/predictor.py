@@ -1,20 +1,29 @@
 """Answers by name, from a scorer and what is known of the graph."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kgfit import checks
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.data.mentions import ids_in, is_single_value
+from kgfit.evidence import Adjacency
 from kgfit.inference.answers import Answers, Column, Discoveries
 from kgfit.inference.arguments import Arguments
 from kgfit.inference.exclusions import Exclusions
+from kgfit.inference.explanations import Explainer, Explanation
 from kgfit.inference.index import GraphIndex
 from kgfit.inference.known_answers import KnownAnswers
+from kgfit.inference.ranks import Ranking, Ranks
 from kgfit.inference.record import Fitted
-from kgfit.inference.scorers import EmbeddingScorer
+from kgfit.inference.reranked import RerankedScorer
+from kgfit.inference.scorers import EmbeddingScorer, Scorer
 from kgfit.inference.selection import Best, best_answers, best_relations
+
+if TYPE_CHECKING:
+    from kgfit.evidence import SecondStage
 
 PARTS = ("head", "relation", "tail")
 
@@ -26,9 +35,42 @@ class Predictor:
     among threads and forked workers. A model's methods of the same names are those of its own.
     """
 
-    def __init__(self, scorer: EmbeddingScorer, index: GraphIndex, fitted: Fitted) -> None:
-        self.scorer, self.index, self.fitted = scorer, index, fitted
+    def __init__(
+        self, embedding: EmbeddingScorer | None, index: GraphIndex, fitted: Fitted
+    ) -> None:
+        self.embedding, self.index, self.fitted = embedding, index, fitted
         self.arguments = Arguments(index)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """The first stage: the embedding or, for a `PathRanker`, popularity."""
+        if self.embedding is not None:
+            return self.embedding
+        from kgfit.inference.baselines import Popularity  # It imports SciPy, which is slow.
+
+        return Popularity(self.index.knowledge.training)
+
+    def second_stage(self) -> "SecondStage":
+        """The rules and the network, for what cannot be done without them."""
+        if self.fitted.second_stage is None and self.embedding is None:
+            raise ValueError("Call `model.fit(graph.train)` first.")
+        if self.fitted.second_stage is None:
+            raise ValueError(
+                "This needs a second stage, and the model has none for its present weights. Call "
+                "`model.fit_reranker()`, or train without --no-rerank."
+            )
+        return self.fitted.second_stage
+
+    def ranker(self, rerank: bool, evidence: Callable[[], Adjacency]) -> Scorer:
+        """What orders answers: the second stage on the `evidence`, if it is there and wanted."""
+        if self.embedding and not (checks.flag("rerank", rerank) and self.fitted.second_stage):
+            return self.embedding
+        return RerankedScorer(self.second_stage(), evidence(), self.scorer)
+
+    def rank(self, ranking: Ranking, rerank: bool = True, progress: bool = False) -> Ranks:
+        """The ranks in a test. A held-out fact that is ranked never serves as evidence."""
+        facts = np.asarray(ranking.facts)
+        return ranking.by(self.ranker(rerank, lambda: self.index.evidence_to_test(facts)), progress)
 
     @property
     def graph(self) -> KnowledgeGraph:
@@ -49,6 +91,7 @@ class Predictor:
         candidates: Any = None,
         *,
         plausible: bool = True,
+        rerank: bool = True,
     ) -> Answers:
         """The `k` best tails. An entity that is in no training fact is never among them.
 
@@ -60,9 +103,11 @@ class Predictor:
                 entities seen at that end of that relation.
             plausible: Whether to leave out loops and kinds of entity that the relation never has,
                 and to refuse a query about something that is in no training fact.
+            rerank: Whether to use the second stage, if the model has one. A score is then the
+                log-odds of being the query's missing answer.
         """
         query = {"head": head, "relation": relation}
-        return self._complete(query, "tail", k, exclude_known, candidates, plausible)
+        return self._complete(query, "tail", k, exclude_known, candidates, plausible, rerank)
 
     def predict_heads(
         self,
@@ -73,10 +118,11 @@ class Predictor:
         candidates: Any = None,
         *,
         plausible: bool = True,
+        rerank: bool = True,
     ) -> Answers:
         """The `k` best heads; see `predict_tails`."""
         query = {"relation": relation, "tail": tail}
-        return self._complete(query, "head", k, exclude_known, candidates, plausible)
+        return self._complete(query, "head", k, exclude_known, candidates, plausible, rerank)
 
     def predict_relations(
         self,
@@ -87,10 +133,11 @@ class Predictor:
         candidates: Any = None,
         *,
         plausible: bool = True,
+        rerank: bool = True,
     ) -> Answers:
         """The `k` best relations; see `predict_tails`. Here `candidates` lists relations."""
         query = {"head": head, "tail": tail}
-        return self._complete(query, "relation", k, exclude_known, candidates, plausible)
+        return self._complete(query, "relation", k, exclude_known, candidates, plausible, rerank)
 
     def most_similar(self, entity: Any, k: int = 10, candidates: Any = None) -> Answers:
         """The `k` other entities nearest by cosine. `candidates` is a list or an entity type."""
@@ -100,9 +147,25 @@ class Predictor:
             raise ValueError('`candidates="role"` needs a relation. Give a list or a type.')
         anchors, barred = ids["entity"], self.arguments.untrained("entity")
         self.scorer.check_alike(query=anchors)
-        cosines, others = self.scorer.for_queries(len(anchors)).cosines, Exclusions(anchors=True)
+        cosines, others = self._vectors(len(anchors)).cosines, Exclusions(anchors=True)
         best = best_answers(cosines, anchors, np.zeros_like(anchors), k, others, barred, offered)
         return self._answers(ids, "similar", best, is_one)
+
+    def explain(self, head: Any, relation: Any, tail: Any, k: int = 3) -> Explanation:
+        """Up to `k` reasons for a fact: the known facts behind it, and the rules that they follow.
+
+        They are the evidence that the second stage scores it by, so the model must have one.
+        """
+        k, query = checks.whole("k", k), dict(zip(PARTS, (head, relation, tail), strict=True))
+        ids, is_one = self.arguments.query(query, trained=True)
+        if not is_one:
+            raise ValueError("`explain` takes one fact: a single head, relation and tail.")
+        return self.explainer.explain(np.concatenate(list(ids.values())), k)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        index = self.index
+        return Explainer(self.second_stage(), index.evidence, index.entities, index.relations)
 
     def discover(
         self, relation: Any = None, k: int = 100, *, plausible: bool = True, verbose: bool = False
@@ -132,7 +195,9 @@ class Predictor:
         if relation is not None:
             relations = self.arguments.query({"relation": relation}, True)[0]["relation"]
         constraints, plausible = self.index.constraints, checks.flag("plausible", plausible)
-        search = discovery.Search(self.scorer, training, constraints, relations, plausible, verbose)
+        search = discovery.Search(
+            self._vectors(len(training)), training, constraints, relations, plausible, verbose
+        )
         facts, scores = search.best(k, knowledge.known)
         held_out = knowledge.held_out[np.isin(knowledge.held_out[:, 1], relations)]
         precision = discovery.precision(search, k, knowledge.index(held_out))
@@ -143,7 +208,8 @@ class Predictor:
         """The embedding's scores `(n,)` of facts, in the order given. Higher is better."""
         facts = self.arguments.facts(x)
         self.scorer.check_alike(facts=facts)
-        return self.scorer.for_triplets(len(facts)).triplets(facts)
+        scorer = self.ranker(False, lambda: self.index.evidence)
+        return scorer.for_triplets(len(facts)).triplets(facts)
 
     def predict_proba(self, x: Any) -> np.ndarray:
         """The probabilities `(n,)` that facts are true, in the order given; see `calibrate`."""
@@ -164,7 +230,7 @@ class Predictor:
             labels: By default all, in the order of their ids.
             kind: `"entity"`, `"relation"`, or `"inverse"` for the rows that predict heads.
         """
-        scorer, kinds = self.scorer.for_queries(1), ("entity", "relation", "inverse")
+        scorer, kinds = self._vectors(1), ("entity", "relation", "inverse")
         is_entity = checks.one_of("kind", kind, kinds) == "entity"
         vocabulary = self.index.entities if is_entity else self.index.relations
         ids = np.arange(len(vocabulary)) if labels is None else ids_in(vocabulary, labels)
@@ -187,6 +253,7 @@ class Predictor:
         exclude_known: bool | str,
         candidates: Any,
         plausible: bool,
+        rerank: bool,
     ) -> Answers:
         index, arguments = self.index, self.arguments
         k, known = checks.whole("k", k), arguments.excluded(exclude_known)
@@ -195,15 +262,16 @@ class Predictor:
         offered, seen = arguments.candidates(missing, candidates)
         excluded = Exclusions(known, index.constraints if plausible else None, seen)
         barred = arguments.untrained(missing)
+        is_test = exclude_known == "train"
+        ranker = self.ranker(rerank, lambda: index.training_evidence if is_test else index.evidence)
         if missing == "relation":
             pairs = ids["head"], ids["tail"]
-            scorer = self.scorer.for_triplets(len(ids["head"]) * len(barred))
-            best = best_relations(scorer, *pairs, k, excluded, barred, offered)
+            best = best_relations(self.scorer, ranker, *pairs, k, excluded, barred, offered)
             return self._answers(ids, missing, best, is_one)
         anchors, roles = ids["head" if missing == "tail" else "tail"], ids["relation"]
         if missing == "head":
             roles = roles + len(index.relations)
-        scorer = self.scorer.for_queries(len(anchors))
+        scorer = ranker.for_queries(len(anchors))
         best = best_answers(scorer, anchors, roles, k, excluded, barred, offered)
         labels = index.entities, index.relations
         left_out = known and KnownAnswers(known, anchors, roles, *labels, index.constraints.single)
@@ -229,6 +297,11 @@ class Predictor:
         return Answers(
             columns, (missing,), scores, probabilities, None if is_one else counts, known
         )
+
+    def _vectors(self, count: int) -> EmbeddingScorer:
+        if self.embedding is None:
+            raise ValueError("A `PathRanker` has no vectors. Train another model for those.")
+        return self.embedding.for_queries(count)
 
     def _columns(self, ids: dict[str, np.ndarray]) -> dict[str, Column]:
         return {part: Column(self.arguments.vocabulary(part), ids[part]) for part in ids}

@@ -19,17 +19,25 @@ class Questions:
     Args:
         in_file: Whether the rows are a file's. The table then has a column `problem`, and a row
             that cannot be answered keeps its place with its line and the cause there.
+        why: Whether each answer gets its best reason.
+        rerank: Whether to use the second stage, if the model has one.
 
     Raises:
         ValueError: If no row can be answered.
     """
 
     def __init__(
-        self, predictor: Predictor, rows: Sequence[QueryRow], in_file: bool = True
+        self,
+        predictor: Predictor,
+        rows: Sequence[QueryRow],
+        in_file: bool = True,
+        why: bool = False,
+        rerank: bool = True,
     ) -> None:
         if not rows:
             raise ValueError("There are no rows to answer.")
         self._predictor, self._rows, self._in_file = predictor, rows, in_file
+        self._explainer, self._rerank = predictor.explainer if why else None, rerank
         self._vocabularies = [predictor.arguments.vocabulary(part) for part in PARTS]
         #: What the answers so far had to say, in whole sentences.
         self.notes: list[str] = []
@@ -52,14 +60,17 @@ class Questions:
             rows = self._good[self._ids[self._good, missing] < 0]
             if len(rows):
                 first, second = np.delete(self._ids[rows], missing, axis=1).T
-                answers = predict(first, second, exclude_known=exclude_known, **options)
+                answers = predict(
+                    first, second, exclude_known=exclude_known, rerank=self._rerank, **options
+                )
                 positions.append(np.repeat(rows, [len(ids) for ids in answers.ids]))
                 tables.append(answers.to_arrow())
                 self.notes += answers.notes
+                facts = self._ids[positions[-1]]
+                facts[:, missing] = np.concatenate(answers.ids)
                 if not exclude_known:
-                    facts = self._ids[positions[-1]]
-                    facts[:, missing] = np.concatenate(answers.ids)
                     tables[-1] = tables[-1].append_column("known", self._known(facts))
+                tables[-1] = self._with_reasons(tables[-1], facts, "tail" if missing else "head")
         table, answered = pa.concat_tables(tables), np.concatenate(positions)
         if len(self._rows) > 1 and len(left := np.setdiff1d(self._good, answered)):
             warnings.warn(
@@ -74,10 +85,11 @@ class Questions:
         facts, columns = self._ids[self._good], {}
         for title, vocabulary, ids in zip(PARTS, self._vocabularies, facts.T, strict=True):
             columns.update(Column(vocabulary, ids).to_arrow(title))
-        columns["score"] = pa.array(self._predictor.predict(facts))
+        ranker = self._predictor.ranker(self._rerank, lambda: self._predictor.index.evidence)
+        columns["score"] = pa.array(ranker.for_queries(len(facts)).triplets(facts))
         if self._predictor.is_calibrated:
             columns["probability"] = pa.array(self._predictor.predict_proba(facts))
-        table = pa.table(columns | {"known": self._known(facts)})
+        table = self._with_reasons(pa.table(columns | {"known": self._known(facts)}), facts, "tail")
         if not self._in_file:
             return table
         return self._with_problems(table, self._good).drop_columns("query")
@@ -112,6 +124,9 @@ class Questions:
             f"column `problem` says why. {first}",
             stacklevel=3,
         )
+
+    def _with_reasons(self, table: pa.Table, facts: np.ndarray, side: str) -> pa.Table:
+        return self._explainer.with_reasons(table, facts, side) if self._explainer else table
 
     def _known(self, facts: np.ndarray) -> pa.Array:
         return from_integers(self._predictor.index.known.contains(facts)).cast(pa.bool_())

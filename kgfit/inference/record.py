@@ -2,14 +2,18 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from kgfit import evidence
 from kgfit.inference.calibration import Calibration
 from kgfit.inference.constraints import Constraints
 from kgfit.inference.scorers import Scorer
 from kgfit.storage.members import Arrays, nested, within
+
+if TYPE_CHECKING:
+    from kgfit.evidence import SecondStage
 
 History = list[dict[str, float]]
 
@@ -33,6 +37,7 @@ class Fitted:
     fingerprint: np.ndarray | None = None
     calibration: Calibration | None = None
     before_refit: BeforeRefit | None = None
+    second_stage: "SecondStage | None" = None
 
     def checked(self, scorer: Scorer) -> Self:
         """Itself if the model still scores as it did. A hand-written loop leaves no other trace."""
@@ -73,16 +78,19 @@ class Record:
             inherited=vars(self.inherited) if self.inherited else None,
             calibration=fitted.calibration and fitted.calibration._asdict(),
             fingerprint=fitted.fingerprint,
+            second_stage=fitted.second_stage.arrays() if fitted.second_stage else None,
         )
 
     @classmethod
     def restored(cls, values: dict[str, Any], arrays: Arrays) -> Self:
         """The record that gave these when it was `stored`."""
         inherited, calibration = within(arrays, "inherited"), within(arrays, "calibration")
+        stage = within(arrays, "second_stage")
         fitted = Fitted(
             arrays.get("fingerprint"),
             Calibration(**calibration) if calibration else None,
             values["before_refit"] and BeforeRefit(**values["before_refit"]),
+            evidence.SecondStage.from_arrays(stage) if stage else None,
         )
         return cls(
             values["history"],

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kgfit.checks import NonFiniteError
-from kgfit.data.directions import turned
+from kgfit.data.directions import both_ways, turned
 from kgfit.inference.blocks import Blocks
 from kgfit.inference.exclusions import Exclusions
 from kgfit.inference.scorers import Scorer
@@ -18,6 +18,7 @@ _COMPILED_K = (10, 128)
 _MOST_AT_ONCE = 2**24
 # Triplets that are scored at a time when relations are asked for.
 _MOST_TRIPLETS = 2**17
+_RERANKED_RELATIONS = 8
 
 
 class Best(NamedTuple):
@@ -81,6 +82,7 @@ def best_answers(
 
 def best_relations(
     scorer: Scorer,
+    ranker: Scorer,
     heads: np.ndarray,
     tails: np.ndarray,
     k: int,
@@ -88,11 +90,17 @@ def best_relations(
     barred: np.ndarray,
     candidates: np.ndarray | None = None,
 ) -> Best:
-    """The same for the relations between each head and its tail."""
+    """The same for the relations between each head and its tail.
+
+    Args:
+        ranker: Reorders the first few of `scorer`'s best, if it is another.
+    """
     offered = np.flatnonzero(~barred).astype(np.int32)
     if candidates is not None:
         offered = np.intersect1d(offered, candidates)
-    best = Best.empty(len(heads), min(k, len(offered)))
+    reranked = 0 if ranker is scorer else _RERANKED_RELATIONS
+    scorer = scorer.for_triplets(len(heads) * len(offered))
+    best = Best.empty(len(heads), min(max(k, reranked), len(offered)))
     step = max(_MOST_TRIPLETS // max(len(offered), 1), 1)
     for start in range(0, len(heads), step):
         rows = np.arange(start, min(start + step, len(heads)))
@@ -101,7 +109,25 @@ def best_relations(
         for side in (facts, turned(facts, scorer.num_relations)):
             scores[excluded.of_lists(side[:, 0], side[:, 1], side[:, 2:])[:, 0]] = -np.inf
         best.merge(rows, grid[..., 1], scores.reshape(grid.shape[:2]))
-    return best
+    if reranked and best.ids.size:
+        _rerank_relations(best, ranker, heads, tails, reranked)
+    return Best(best.ids[:, :k], best.scores[:, :k])
+
+
+def _rerank_relations(
+    best: Best, ranker: Scorer, heads: np.ndarray, tails: np.ndarray, count: int
+) -> None:
+    """Scores the first `count` by the mean of their two ends, and moves the rest below them."""
+    first, rest = best.scores[:, :count], best.scores[:, count:]
+    rows, places = np.nonzero(first > -np.inf)
+    facts = np.stack([heads[rows], best.ids[rows, places], tails[rows]], axis=1)
+    scores = ranker.for_queries(2 * len(facts)).triplets(both_ways(facts, ranker.num_relations))
+    rest -= rest.max(axis=1, keepdims=True, initial=-1e30) + 1
+    first[rows, places] = scores.reshape(2, -1).mean(axis=0)
+    rest += first.min(axis=1, keepdims=True)
+    order = np.argsort(-best.scores, axis=1, kind="stable")
+    for part in best:
+        part[:] = np.take_along_axis(part, order, axis=1)
 
 
 def finite(scores: np.ndarray) -> np.ndarray:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import keras
+import pyarrow as pa
 from keras import ops
 
 from kgfit.backend import Tensor, to_numpy
 from kgfit.evidence.network import Inputs, Network, Scaling, Weights, forward
-from kgfit.evidence.rules import Rules
 from kgfit.evidence.stage import SecondStage
 from kgfit.evidence.verdict import Verdict
 
@@ -24,12 +25,15 @@ class Reranker(keras.Model):
 
     Args:
         stage: The rules, the verdict and the weights to start from.
+        relation_names: For putting the rules in words.
     """
 
-    def __init__(self, stage: SecondStage, name: str = "reranker") -> None:
+    def __init__(
+        self, stage: SecondStage, relation_names: Sequence[str] = (), name: str = "reranker"
+    ) -> None:
         # The network is small, and must give NumPy's scores under any global precision.
         super().__init__(name=name, dtype="float32")
-        self._stage = stage
+        self._stage, self._relation_names = stage, relation_names
         self._network_variables = [
             self.add_weight(value.shape, lambda *_, value=value, **__: value, name=key)
             for key, value in stage.network.weights._asdict().items()
@@ -62,8 +66,10 @@ class Reranker(keras.Model):
             variable.assign(value)
 
     @property
-    def rules(self) -> Rules:
-        return self._stage.rules
+    def rules(self) -> pa.Table:
+        """One row a rule, the surest first, with its `confidence`, `hits` and `support`."""
+        rules = self._stage.rules
+        return rules.table(self._relation_names or [*map(str, range(rules.num_relations))])
 
     @property
     def verdict(self) -> Verdict:

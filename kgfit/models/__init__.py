@@ -4,6 +4,7 @@ from kgfit.backend.state import ModelState
 from kgfit.models.bilinear import ComplEx, DistMult
 from kgfit.models.distance import RotatE, TransE
 from kgfit.models.model import KGEModel
+from kgfit.models.paths import PathRanker
 from kgfit.models.rgcn import RGCN
 from kgfit.models.saving import load
 
@@ -19,6 +20,7 @@ __all__ = [
     "DistMult",
     "KGEModel",
     "ModelState",
+    "PathRanker",
     "RotatE",
     "TransE",
     "load",

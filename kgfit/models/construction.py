@@ -64,9 +64,13 @@ def register(kind: Any) -> None:
         kind.__init__ = init_and_build
 
 
-def from_graph(kind: Any, graph: KnowledgeGraph, hidden_channels: int, options: dict) -> Any:
+def check_graph(graph: object) -> None:
     if not isinstance(graph, KnowledgeGraph):
         raise ValueError(f"`graph` must be a `KnowledgeGraph`, not {type(graph).__name__}.")
+
+
+def from_graph(kind: Any, graph: KnowledgeGraph, hidden_channels: int, options: dict) -> Any:
+    check_graph(graph)
     # A `call` of the subclass's own may not expect the ids of learned inverses.
     defaults = {} if Definition.of(kind).call else kind.graph_defaults
     if not _takes_keywords(kind):

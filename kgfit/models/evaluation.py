@@ -27,6 +27,7 @@ def evaluate(
     filtered: bool = True,
     candidates: Any = None,
     negatives: Any = None,
+    rerank: bool = True,
 ) -> Any:
     """Ranks facts, and returns `mrr`, `mean_rank`, `hits_at_1`, `hits_at_3` and `hits_at_10`.
 
@@ -42,13 +43,14 @@ def evaluate(
         candidates: Rank each answer among these entities only, as ids or labels.
         negatives: Rank each answer among rivals of its own: a count to draw, or entities
             `(facts, k)` as `{"head": ..., "tail": ...}`. Metrics are then `sampled_mrr` etc.
+        rerank: Whether to use the second stage, if the model has one.
     """
     refuse_targets(y, batch_size)
     metric_names(hits)
     listeners = keras.callbacks.CallbackList(callbacks, model=state.model)
     ranking = Ranking.checked(state.knowledge, x, side, filtered, candidates, negatives)
     listeners.on_test_begin()
-    ranks = ranking.by(state.scorer(), progress=verbose in ("auto", 1))
+    ranks = state.predictor().rank(ranking, rerank, progress=verbose in ("auto", 1))
     metrics = ranks.metrics(hits)
     listeners.on_test_end(metrics)
     if verbose:
@@ -59,9 +61,11 @@ def evaluate(
     return metrics if return_dict else list(metrics.values())
 
 
-def rank(state: ModelState, x: Any, verbose: bool = False, **options: Any) -> Ranks:
+def rank(
+    state: ModelState, x: Any, verbose: bool = False, *, rerank: bool = True, **options: Any
+) -> Ranks:
     """The ranks behind `evaluate`, fact by fact. It takes the same options."""
-    return Ranking.checked(state.knowledge, x, **options).by(state.scorer(), progress=verbose)
+    return state.predictor().rank(Ranking.checked(state.knowledge, x, **options), rerank, verbose)
 
 
 def test_on_batch(state: ModelState, x: Any, y: None = None, return_dict: bool = False) -> Any:

@@ -13,7 +13,16 @@ from kgfit.data.graph import KnowledgeGraph
 from kgfit.data.knowledge import Knowledge
 from kgfit.inference.predictor import Predictor
 from kgfit.inference.record import Record
-from kgfit.models import classic, construction, evaluation, growth, saving, sharing, vectors
+from kgfit.models import (
+    classic,
+    construction,
+    evaluation,
+    growth,
+    reranking,
+    saving,
+    sharing,
+    vectors,
+)
 from kgfit.models.forwarding import on_predictor, on_state, on_trainer
 from kgfit.scoring import dot
 from kgfit.scoring.definition import Definition, computed, default
@@ -201,6 +210,8 @@ class KGEModel(keras.Model):
     compile = on_trainer(Trainer.compile)
     fit = on_trainer(Trainer.fit)
     train_on_batch = on_trainer(Trainer.train_on_batch)
+    fit_reranker = on_state(reranking.fit_reranker)
+    reranker = computed(on_state(reranking.reranker))
     get_compile_config = on_trainer(Trainer.get_compile_config)
 
     def train_step(self, *state_and_batch: Any) -> Any:
@@ -223,6 +234,7 @@ class KGEModel(keras.Model):
     predict_relations = on_predictor(Predictor.predict_relations)
     predict_proba = on_predictor(Predictor.predict_proba)
     most_similar = on_predictor(Predictor.most_similar)
+    explain = on_predictor(Predictor.explain)
     discover = on_predictor(Predictor.discover)
 
     # Vectors, and copies of the model.
@@ -274,8 +286,7 @@ class KGEModel(keras.Model):
             super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:
-        # Keras evaluates every attribute as it saves and loads, and these score the model.
-        return [name for name in super().__dir__() if name not in ("predictor", "is_calibrated")]
+        return [name for name in super().__dir__() if name not in saving.NOT_WALKED]
 
     def _make_tables(self) -> None:
         width, relation_width = (

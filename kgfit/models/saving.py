@@ -23,6 +23,8 @@ from kgfit.storage import model_file
 from kgfit.storage.members import Arrays, nested
 
 PathLike = str | os.PathLike[str]
+#: Keras evaluates every attribute that `dir` lists as it saves and loads. These score the model.
+NOT_WALKED = ("predictor", "reranker", "is_calibrated")
 
 
 def load(path: PathLike, compile: bool = True, custom_objects: Any = None) -> Any:
@@ -144,12 +146,14 @@ def load_assets(state: ModelState, dir_path: str) -> None:
 
 def _index(state: ModelState) -> Arrays:
     """What lets a predictor answer at once. A model of the user's own needs Keras anyway."""
-    if keras.saving.get_registered_name(type(state.model)) not in FORMULAS:
+    kind = keras.saving.get_registered_name(type(state.model))
+    if kind not in (*FORMULAS, model_file.PATH_RANKER):
         return {}
-    if not state.embedding.encoder.reads_facts:
-        return state.index.stored()
+    index = state.index.stored(with_evidence=state.record.fitted.second_stage is not None)
+    if kind == model_file.PATH_RANKER or not state.embedding.encoder.reads_facts:
+        return index
     tables = dict(zip(("nodes", "relations"), state.scorer().tables(), strict=True))
-    return {**state.index.stored(), **nested(encoded=tables)}
+    return {**index, **nested(encoded=tables)}
 
 
 def _random_states(state: ModelState) -> list[keras.Variable]:

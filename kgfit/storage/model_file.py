@@ -19,6 +19,8 @@ from kgfit.storage.members import ALWAYS_ALLOWED, Archive, Arrays, Members, arra
 
 FORMAT_VERSION = 2
 WEIGHTS = "model.weights.h5"
+#: The class of the one model that has no tables.
+PATH_RANKER = "kgfit>PathRanker"
 
 _RECORD, _INDEX = "assets/record.json", "index/"
 # Where Keras puts a built-in model's entity table and its relation table.

@@ -1,6 +1,7 @@
 """Is a model any good? Its metrics with their intervals, beside those of the baselines."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from kgfit.data.directions import turned
 from kgfit.data.knowledge import FactIndex, Knowledge
 from kgfit.data.loader import facts_of
 from kgfit.data.triplets import Triplets
-from kgfit.inference.baselines import BASELINES
+from kgfit.inference.baselines import BASELINES, BestRule
 from kgfit.inference.ranks import HITS, Ranking, Ranks, metric_names
+from kgfit.inference.scorers import Scorer
 from kgfit.models import KGEModel, ModelState
 from kgfit.workflow import breakdowns
 from kgfit.workflow.verdict import Contest, chance_terms, interval
@@ -19,6 +21,7 @@ from kgfit.workflow.verdict import Contest, chance_terms, interval
 # Facts × entities that are scored unless asked for more, and the fewest facts that are ranked.
 _MODEL_PAIRS, _BASELINE_PAIRS = 10**10, 15 * 10**7
 _FEWEST_FACTS, _MOST_BASELINE_FACTS = 200, 5000
+_MOST_RERANKED_FACTS = 25_000
 
 
 def assess(
@@ -46,6 +49,8 @@ def assess(
         Values that JSON can hold: `split`, the number of `facts`, `before_refit`, a `title` and the
         `verdict` in words, and for the `model` and each of the `baselines` its metrics, `count`
         and 95% `intervals`. The last baseline is chance: what a random order gets on average.
+        A model with a second stage has the same for its `embedding` alone, and that stage's own
+        verdict as `reranker`.
         `by_relation`, `by_degree` and `by_rank` break the others down.
     """
     state = ModelState.of(model)
@@ -66,12 +71,18 @@ def assess(
     if sample is None:
         sizes = [max(p // model.num_nodes, _FEWEST_FACTS) for p in (_MODEL_PAIRS, _BASELINE_PAIRS)]
         sizes[1] = min(sizes[1], _MOST_BASELINE_FACTS)
+        if predictor.fitted.second_stage:  # With the embedding alone, it scores each entity thrice.
+            sizes[0] = min(max(sizes[0] // 3, sizes[1]), _MOST_RERANKED_FACTS)
     else:
         sizes = [checks.whole("sample", sample)] * 2
     order = np.random.default_rng(0).permutation(len(ranking.facts))
     own_rows, shared_rows = (np.sort(order[:size]) for size in sizes)
 
-    own = ranking._replace(facts=ranking.facts[own_rows]).by(predictor.scorer, progress)
+    test, stage = ranking.of(own_rows), predictor.fitted.second_stage
+    own, name, alone = predictor.rank(test, progress=progress), type(model).__name__, None
+    if stage and predictor.embedding:
+        alone = {"name": f"{name} alone", **_measured(predictor.rank(test, False, progress))}
+        name += ", reranked"
     paired = own[np.searchsorted(own_rows, shared_rows)]
     training = knowledge.training
     if not len(training):
@@ -80,9 +91,14 @@ def assess(
             "that it was trained on inflate the metrics.",
             stacklevel=2,
         )
+    rules: dict[str, Callable[[FactIndex], Scorer]] = dict(BASELINES)
+    if stage:
+        rules["best rule"] = lambda facts: BestRule(
+            facts, stage.rules, predictor.index.training_evidence
+        )
     others = {
-        name: ranking._replace(facts=paired.facts).by(rule(training))
-        for name, rule in BASELINES.items()
+        title: ranking.of(shared_rows).by(rule(training))
+        for title, rule in rules.items()
         if baselines and len(training)
     }
     rows, verdict = [], None
@@ -102,7 +118,9 @@ def assess(
         "sides": list(ranking.sides),
         "filtered": ranking.known is not None,
         "before_refit": False,
-        "model": {"name": type(model).__name__, **_measured(own)},
+        "model": {"name": name, **_measured(own)},
+        "embedding": alone,
+        "reranker": str(stage.verdict) if stage else None,
         "baselines": rows,
         "verdict": verdict,
         "by_relation": breakdowns.by_relation(everyone),

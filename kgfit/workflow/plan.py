@@ -9,13 +9,15 @@ from kgfit.data.graph import KnowledgeGraph
 from kgfit.models import MODELS, KGEModel
 from kgfit.training.recipe import Recipe
 
+PATHS = "paths"
+
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
     """Which model to train, and how. Whatever is left out is chosen from the graph.
 
     Attributes:
-        model: A name in `kgfit.models.MODELS`.
+        model: A name in `kgfit.models.MODELS`, or `"paths"` for a `PathRanker`.
         options: Arguments of `from_graph`, such as `hidden_channels`.
         recipe: Fields of `Recipe`. Without a `regularizer`, a short trial picks the N3 weight.
         preset: The name of a tuned setting to start from, in `kgfit.presets`.
@@ -24,6 +26,7 @@ class Plan:
         refit: Whether to train afresh on all the facts once the model has been assessed.
         calibrate: Whether to fit probabilities to the validation facts.
         seed: Fixes the initial weights, the order of the facts and the negatives.
+        rerank: Whether to fit the second stage.
     """
 
     model: str = "complex"
@@ -34,9 +37,12 @@ class Plan:
     refit: bool = False
     calibrate: bool = False
     seed: int = 0
+    rerank: bool = True
 
     def __post_init__(self) -> None:
-        checks.one_of("model", self.model, MODELS)
+        checks.one_of("model", self.model, [*MODELS, PATHS])
+        if self.model == PATHS and (self.options or self.recipe or self.preset or not self.rerank):
+            raise ValueError(f"The model {PATHS!r} is the second stage alone, and has no settings.")
         if self.patience is not None:
             checks.whole("patience", self.patience, least=0)
         if self.calibrate and self.refit:

@@ -1,20 +1,22 @@
-"""The whole run: choose the regularization, train, assess, refit and save."""
+"""The whole run: choose the regularization, train, rerank, assess, refit and save."""
 
 import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kgfit.checks import NonFiniteError
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.data.triplets import joined
 from kgfit.inference.record import BeforeRefit
-from kgfit.models import KGEModel, ModelState
+from kgfit.models import KGEModel, ModelState, PathRanker, reranking
 from kgfit.regularizers import N3
 from kgfit.storage.atomic import check_writable
 from kgfit.workflow.assessment import assess
 from kgfit.workflow.checkpoints import Checkpoints, interrupted_path
 from kgfit.workflow.epochs import DIVERGED, Epochs, Progress, validation
-from kgfit.workflow.plan import Plan
+from kgfit.workflow.plan import PATHS, Plan
 
 _TRIAL_WEIGHTS, _TRIAL_EPOCHS = (0.01, 0.05, 0.1), 5
 # The trial runs up to this many facts × channels, where it takes some seconds.
@@ -30,7 +32,7 @@ def train(
     plan: Plan | None = None,
     out: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
-) -> tuple[KGEModel, dict[str, Any] | None]:
+) -> tuple[KGEModel | PathRanker, dict[str, Any] | None]:
     """Trains on `graph.train`, and returns the model and, if facts are held out, its `assess`ment.
 
     With `out`, the model is saved there, and the run keeps checkpoints beside it until then. The
@@ -43,6 +45,8 @@ def train(
         raise ValueError("`calibrate` needs validation facts, and there are none.")
     if out is not None:
         check_writable(out := Path(out).expanduser(), [".keras"])
+    if plan.model == PATHS:
+        return _train_paths(graph, plan, out, progress)
     model = plan.build(graph)
     checkpoints = None if out is None else Checkpoints(Path(out), graph, (plan, model.recipe))
     patience = plan.patience_for(model.recipe, len(graph.train))
@@ -52,11 +56,9 @@ def train(
         if chosen := _choose_regularizer(model, plan, checkpoints, progress):
             model.compile(recipe=model.recipe.replace(**chosen))
         epochs.run(graph.train, validate=len(graph.valid) > 0)
-        if len(graph.valid) + len(graph.test):
-            progress.advance("ranking", 0, 0, {})
-            assessment = assess(model)
-        if plan.calibrate:
-            model.calibrate(graph.valid, graph.valid_false if len(graph.valid_false) else None)
+        if plan.rerank:
+            add_reranker(model, progress)
+        assessment = _assessed(model, plan, progress)
         if plan.refit and assessment:
             fresh = plan.build(graph, **chosen, epochs=model.record.kept_epoch)
             _refit(Epochs(fresh, "refit", 0, checkpoints, progress), model, assessment)
@@ -75,12 +77,51 @@ def train(
     return model, assessment
 
 
+def add_reranker(model: KGEModel | PathRanker, progress: Progress) -> None:
+    """Fits the second stage on the graph's validation facts, and says what it gains."""
+    progress.advance("evidence", 0, 0, {})
+    state = ModelState.of(model)
+    reranking.fit_reranker(state)
+    progress.note(str(state.predictor().second_stage().verdict))
+
+
+def _assessed(
+    model: KGEModel | PathRanker, plan: Plan, progress: Progress
+) -> dict[str, Any] | None:
+    graph, assessment = model.graph, None
+    if len(graph.valid) + len(graph.test):
+        progress.advance("ranking", 0, 0, {})
+        assessment = assess(model)
+    if plan.calibrate:
+        model.calibrate(graph.valid, graph.valid_false if len(graph.valid_false) else None)
+    return assessment
+
+
+def _train_paths(
+    graph: KnowledgeGraph, plan: Plan, out: Any, progress: Progress
+) -> tuple[PathRanker, dict[str, Any] | None]:
+    """It takes seconds and has no epochs, so it needs no checkpoints."""
+    model = PathRanker.from_graph(graph, plan.seed)
+    state = ModelState.of(model)
+    state.know(state.knowledge.after_fitting(np.asarray(graph.train)))
+    add_reranker(model, progress)
+    assessment = _assessed(model, plan, progress)
+    if plan.refit and assessment:  # Its rules hold for any graph, so it only has to know more.
+        state.know(state.knowledge.after_fitting(state.knowledge.held_out))
+        state.keep(before_refit=BeforeRefit(assessment, [], None))
+    if out is not None:
+        model.save(out)
+    return model, assessment
+
+
 def _refit(epochs: Epochs, assessed: KGEModel, assessment: dict[str, Any]) -> None:
     """Trains on all the facts, and notes what was measured on the `assessed` model."""
     graph, record = assessed.graph, assessed.record
     epochs.run(joined(graph, [graph.train, graph.valid, graph.test]), validate=False)
     earlier = BeforeRefit(assessment, record.history, record.kept_epoch)
-    ModelState.of(epochs.model).keep(before_refit=earlier)
+    # The second stage holds no entity, and could not be fitted as well without held-out facts.
+    stage = assessed.predictor.fitted.second_stage
+    ModelState.of(epochs.model).keep(before_refit=earlier, second_stage=stage)
 
 
 def _save_unfinished(epochs: Epochs, out: Path) -> str:

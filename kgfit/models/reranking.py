@@ -1,0 +1,74 @@
+"""A model's second stage."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kgfit import checks
+from kgfit.backend.state import ModelState
+from kgfit.inference.first_stage import EmbeddingStage
+from kgfit.inference.progress import progress_bars
+from kgfit.inference.scorers import EmbeddingScorer
+
+if TYPE_CHECKING:  # These import Numba, which a model without a second stage need not wait for.
+    from kgfit.evidence import SecondStage
+    from kgfit.layers.reranker import Reranker
+
+
+def fit_reranker(state: ModelState, validation_data: Any = None, verbose: Any = 0) -> Any:
+    """Fits the second stage, which reranks the embedding's best answers by the graph's evidence.
+
+    From then on `evaluate`, `rank` and all answers use it, and `explain` gives their reasons, until
+    the model trains again. It returns the model, whose `reranker.verdict` says how much it helps.
+
+    Args:
+        validation_data: Facts that the model was not trained on; `graph.valid` by default. They
+            show how far to trust the embedding. Without any, it is trusted moderately.
+        verbose: Whether to show progress, and then the verdict.
+    """
+    from kgfit.training.reranking import fit_second_stage
+
+    checks.one_of("verbose", verbose, ("auto", 0, 1, 2))
+    predictor, knowledge = state.predictor(), state.knowledge
+    graph, scorer = knowledge.graph, predictor.scorer
+    valid = np.asarray(graph.valid)
+    if validation_data is not None:
+        valid = predictor.arguments.facts(validation_data)
+        if len(valid) and knowledge.training.contains(valid).all():
+            raise ValueError(
+                "The model was trained on all of `validation_data`. Give held-out facts."
+            )
+        is_test = knowledge.index(graph.test).contains(valid) & ~knowledge.index(
+            graph.valid
+        ).contains(valid)
+        if is_test.any():
+            raise ValueError(
+                f"{is_test.sum():,} of the validation facts are test facts. A reranker fitted to "
+                "those would make the test meaningless: give `graph.valid`."
+            )
+    first_stage = EmbeddingStage(scorer) if isinstance(scorer, EmbeddingScorer) else None
+    sizes = graph.num_nodes, graph.num_relations
+    with progress_bars(verbose in ("auto", 1)) as progress:
+        stage = fit_second_stage(
+            knowledge.training.facts, valid, *sizes, first_stage, state.model.seed, progress
+        ).stage
+    if verbose:
+        print(stage.verdict)
+    state.keep(second_stage=stage)
+    return state.model
+
+
+def reranker(state: ModelState) -> "Reranker | None":
+    """The second stage as a Keras model, with its `rules` and its `verdict`; `None` without one."""
+    if (stage := state.predictor().fitted.second_stage) is None:
+        return None
+    relations = state.index.relations
+    return _reranker_of(stage, tuple(relations.display(np.arange(len(relations)))))
+
+
+@functools.lru_cache(maxsize=2)
+def _reranker_of(stage: "SecondStage", relation_names: tuple[str, ...]) -> "Reranker":
+    from kgfit.layers.reranker import Reranker
+
+    return Reranker(stage, relation_names)
