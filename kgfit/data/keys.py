@@ -24,6 +24,22 @@ def pair_keys(ids: np.ndarray) -> np.ndarray:
 
 def first_equal(keys: np.ndarray) -> np.ndarray:
     """For each key, the position at which it first occurs."""
+    ordered = np.sort(keys)  # Several times faster than finding the order.
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if len(repeated) > len(keys) // 100:
+        return _first_by_order(keys)
+    first = np.arange(len(keys))
+    if len(repeated):
+        rows = np.flatnonzero(_among(keys, repeated))
+        first[rows] = rows[_first_by_order(keys[rows])]
+    return first
+
+
+def _among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    return ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys
+
+
+def _first_by_order(keys: np.ndarray) -> np.ndarray:
     order = np.argsort(keys)  # Several times faster than the stable sort in `np.unique`.
     ordered = keys[order]
     starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(keys)])
@@ -37,5 +53,4 @@ def occurs_in(rows: np.ndarray, known: np.ndarray) -> np.ndarray:
     if not len(rows) or not len(known):
         return np.zeros(len(rows), bool)
     keys = row_keys(*np.concatenate([rows, known]).T)
-    wanted, known = keys[: len(rows)], np.sort(keys[len(rows) :])
-    return known[np.searchsorted(known, wanted).clip(max=len(known) - 1)] == wanted
+    return _among(keys[: len(rows)], np.sort(keys[len(rows) :]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -60,12 +61,14 @@ def to_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
         return values.to_arrow()
     if not isinstance(values, list) and not hasattr(values, "__array__"):
         values = list(values)
-    if isinstance(values, list) and len(values) < _FEW and set(map(type, values)) == {str}:
-        return from_strings(values)
     try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # Mixed kinds, such as 7 beside "a".
-        return pa.array([_cell(value) for value in values], TEXT)
+        if isinstance(values, list) and len(values) < _FEW and set(map(type, values)) == {str}:
+            return from_strings(values)
+        with contextlib.suppress(pa.ArrowException, OverflowError, TypeError):
+            return pa.array(values, from_pandas=True)
+        return pa.array([_cell(value) for value in values], TEXT)  # Mixed, such as 7 beside "a".
+    except UnicodeEncodeError as error:
+        raise ValueError(f"The text {error.object!r:.80} holds half of a character.") from None
 
 
 def to_cells(values: Any) -> pa.ChunkedArray:

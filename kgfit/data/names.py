@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,7 +85,9 @@ def _all_of_each(ids: np.ndarray, types: pa.Array, size: int) -> pa.Array:
     later = np.flatnonzero((ids >= 0) & is_true(differs))
     if not len(later):
         return first
-    cells = first.to_pylist()
+    cells, more = first.to_pylist(), defaultdict(list)
     for id, cell in zip(ids[later].tolist(), types.take(later).to_pylist(), strict=True):
-        cells[id] = ";".join(type_names(f"{cells[id]};{cell}"))
+        more[id].append(cell)
+    for id, others in more.items():
+        cells[id] = ";".join(type_names(";".join([cells[id], *others])))
     return pa.array(cells, TEXT)

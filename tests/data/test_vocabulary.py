@@ -104,3 +104,9 @@ print({"pandas", "pyoxigraph", "python_calamine"} & set(sys.modules))
     assert (
         subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True) == "set()\n"
     )
+
+
+def test_a_few_repeats_among_many_keys():
+    keys = np.random.default_rng(0).integers(0, 200_000, 2_000).tolist()
+    assert 0 < len(keys) - len(set(keys)) < 20
+    assert first_equal(np.array(keys)).tolist() == [keys.index(key) for key in keys]

@@ -20,6 +20,7 @@ _MARKS = r"""
     #NV #BEZUG! #WERT! #ZAHL! #VALEUR! #NOM? #NOMBRE! #N/D #¡REF! #¡VALOR! #VALOR! #¿NOMBRE?
     #¡DIV/0! #RIF! #VALORE! #NOME? #N/B #VERW! #WAARDE! #NAAM? #Н/Д #ССЫЛКА! #ЗНАЧ! #ИМЯ? \N
 """.split()  # noqa: SIM905
+_NUMBER = r"^[-+]?[\d.,]+([eE][-+]?\d+)?$"
 _SHOWN = 3
 
 
@@ -41,9 +42,10 @@ def whole_rows(table: Table, needed: Mapping[str, int], skips: bool | None) -> T
         column, lacking = table.values(position), ~table.is_given(position)
         if table.source.format != "rows" and not table.is_exact:
             lacking |= is_missing_mark(column)
+        if role == "weight" and column.type == TEXT:
+            lacking |= ~is_true(pc.match_substring_regex(column, _NUMBER))
         for row in np.flatnonzero(lacking & ~is_bad)[:_SHOWN].tolist():
-            mark = column[row].as_py()
-            cause = "empty" if mark is None else f"{mark}, the mark of a missing value"
+            cause = _cause(column[row].as_py())
             found.append(BadRow(table.number(row), f"{table.where(row)}: the {role} is {cause}"))
         is_bad |= lacking
     if not found:
@@ -62,3 +64,11 @@ def whole_rows(table: Table, needed: Mapping[str, int], skips: bool | None) -> T
         )
     warnings.warn(f"{table.name}: skipped {tally}: {complaints}.", stacklevel=2)
     return replace(table.rows(~is_bad), unparsed=(), too_long=()).described(bad_rows=tuple(numbers))
+
+
+def _cause(cell: object) -> str:
+    if cell is None:
+        return "empty"
+    if cell in _MARKS:
+        return f"{cell}, the mark of a missing value"
+    return f"{cell!r:.40}, where weights are numbers such as 0.5"

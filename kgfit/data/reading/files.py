@@ -87,9 +87,10 @@ class File:
             raise self._not_text(encoding or "UTF-8", getattr(error, "start", 0)) from None
 
     def check_is_text(self) -> None:
-        if b"\0" in self.data:
+        if (offset := self.data.find(b"\0")) >= 0:
+            line = self.data.count(b"\n", 0, offset) + 1
             raise ReadingError(
-                f"{self.name} is not UTF-8 text: it holds zero bytes.",
+                f"{self.name} is not UTF-8 text: line {line} holds a zero byte.",
                 {"If it is UTF-16 without a byte-order mark": {"encoding": "utf-16-le"}},
             )
 

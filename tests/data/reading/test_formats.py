@@ -232,6 +232,8 @@ NESTED = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
             f'<!DOCTYPE x [<!ENTITY e0 "ha">{NESTED}]><graphml>&e12;</graphml>',
             "expands",
         ),
+        ("a.ttl", "<a> <p> " + "<<( <a> <p> " * 200, "nests"),
+        ("a.json", json.dumps({"@context": {f"t{n}": f"t{n + 1}:a" for n in range(200)}}), "limit"),
         ("a.graphml", '<graphml><edge id="e0" source="a" target="b"/></graphml>', "a relation"),
     ],
     ids=lambda value: value if len(value) < 20 else "",
@@ -253,6 +255,7 @@ def test_no_format_expands_without_bound(read, monkeypatch):
         ("a.xlsx", corners.getvalue()),
         ("a.xlsx", padded.getvalue()),
         ("a.ttl", f"@prefix : <x:{'a' * 2000}> . " + ":a :p :b . " * 100),
+        ("a.xml", f"<graphml><key id='a'><default>{'a' * 2000}</default></key>" + "<edge/>" * 100),
         ("a.sif", "a" * 2000 + " r" + " b" * 100),
     ]:
         with pytest.raises(ValueError, match="expands"):

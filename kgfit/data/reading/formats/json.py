@@ -15,9 +15,11 @@ from kgfit.data.reading.files import File
 from kgfit.data.reading.formats import graphs, rdf
 from kgfit.data.reading.headers import is_kgfit_header, known_roles
 from kgfit.data.reading.memory import from_memory
+from kgfit.data.reading.options import one_or_more
 from kgfit.data.reading.table import BadRow, Table
 
 _LONGEST_RECORD = 4 << 20
+_BYTES_A_TERM = 100
 
 
 def json_table(file: File) -> Table:
@@ -30,6 +32,7 @@ def json_table(file: File) -> Table:
         values, numbers = values[0], None
     first = values[0] if values and isinstance(values[0], dict) else {}
     if _is_json_ld(first) or file.suffix == ".jsonld":
+        _check_contexts(file, values)
         table = rdf.json_ld_table(replace(file, data=json.dumps(values).encode()))
         return replace(table, unparsed=table.unparsed + unparsed)
     if len(values) == 1 and isinstance(first.get("results"), dict) and "head" in first:
@@ -82,6 +85,34 @@ def _is_json_ld(record: dict[str, Any]) -> bool:
     )
 
 
+def _check_contexts(file: File, values: list[Any]) -> None:
+    """The parser copies a context for each one inside it, and recurses along its definitions."""
+    pending, sizes = list(values), [0]
+    while pending:
+        if isinstance(value := pending.pop(), list):
+            pending += value
+        elif isinstance(value, dict):
+            pending += value.values()
+            for terms in one_or_more(value.get("@context")):
+                if isinstance(terms, dict):
+                    sizes.append(len(terms))
+                    if _chained_terms(terms) > rdf.MOST_NESTING:
+                        raise ValueError(
+                            f"{file.name} has a context of more than {rdf.MOST_NESTING} prefixes "
+                            "that are defined by other prefixes, which is the limit."
+                        )
+    file.check_size(_BYTES_A_TERM * max(sizes) * len(sizes))
+
+
+def _chained_terms(terms: dict[str, Any]) -> int:
+    """How many terms of a context both rest on another and carry another."""
+    uses = {}
+    for term, definition in terms.items():
+        texts = [term, *(definition.values() if isinstance(definition, dict) else [definition])]
+        uses[term] = {it for text in texts if (it := str(text).partition(":")[0]) in terms} - {term}
+    return sum(bool(uses[term]) for term in set().union(*uses.values()))
+
+
 def _uniform_records(data: bytes) -> pa.Table:
     """Lines of flat records with the same keys, which Arrow reads quickly."""
     first = json.loads(data[:_LONGEST_RECORD].lstrip().partition(b"\n")[0])
@@ -107,6 +138,7 @@ def _values(file: File) -> tuple[list[Any], list[int] | None, tuple[BadRow, ...]
     except (ValueError, RecursionError) as error:
         # A document opens with a bracket that its first line does not close.
         is_document = not values and not re.match(r'\s*\{\s?".*\n\{', text)
+        is_document &= file.suffix not in (".jsonl", ".ndjson")
         if is_document or not (found := _lines(text))[0]:
             raise ValueError(f"{file.name} is not valid JSON: {error}") from None
         return found

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 
+MOST_NESTING = 100
+
 _SUFFIXES = {
     ".nt": "N_TRIPLES",
     ".nq": "N_QUADS",
@@ -54,6 +56,7 @@ def text_format(file: File) -> str | None:
 
 def rdf_table(file: File, form: str) -> Table:
     """The links of a file in one of pyoxigraph's formats, such as "TURTLE"."""
+    _check_nesting(file, b"<<(", b")>>")
     links = _Links(file, form).read(_statements(file.data, form))
     if links.is_sound:
         return links.table()
@@ -86,6 +89,7 @@ def results_table(file: File, form: str) -> Table:
     """SPARQL's results in "JSON" or "XML", with RDF terms as cells."""
     import pyoxigraph
 
+    _check_nesting(file, b"triple>", b"</triple>")
     try:
         results = pyoxigraph.parse_query_results(
             file.data, getattr(pyoxigraph.QueryResultsFormat, form)
@@ -107,6 +111,14 @@ def as_results(table: Table, file: File) -> Table:
     has_blanks = any(pc.any(pc.starts_with(column, "_:")).as_py() for column in table.columns)
     table = replace(table, notation="RDF", blank_scope=_scope(file) if has_blanks else None)
     return table.described(format="SPARQL results")
+
+
+def _check_nesting(file: File, opening: bytes, closing: bytes) -> None:
+    """The parser recurses into a statement about a statement, and could run out of stack."""
+    if file.data.count(opening) > MOST_NESTING and any(
+        part.count(opening) > MOST_NESTING for part in file.data.split(closing)
+    ):
+        raise ValueError(f"{file.name} nests statements deeper than the limit of {MOST_NESTING}.")
 
 
 def _whole(file: File, form: str) -> Table:

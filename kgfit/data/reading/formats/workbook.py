@@ -25,7 +25,7 @@ from kgfit.data.reading.table import Table
 
 _BYTES_A_CELL = 32  # calamine holds every cell between a sheet's corners, empty or not.
 _CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]{0,7})(\d{1,12})["']""")
-_SHARED_CELL = re.compile(rb"""\bt\s*=\s*["']s["'][^<]*+<[^<>]*+>\s*(\d{1,12})""")
+_SHARED_CELL = re.compile(rb"""\bt\s*=\s*["']s["'][^<]{0,200}+<[^<>]{0,200}+>\s*(\d{1,12})""")
 
 
 def workbook_table(file: File, is_header: IsHeader, options: TableOptions) -> Table:
@@ -100,8 +100,10 @@ def _check_expansion(file: File) -> None:
     """Adds up what the archive, the area of each sheet and its shared strings would take."""
     with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
         file.check_size(sum(member.file_size for member in archive.infolist()))
-        # Reading checks those sizes. Any member may be named as a sheet.
-        members = {member.filename: archive.read(member) for member in archive.infolist()}
+        try:  # Reading checks those sizes. Any member may be named as a sheet.
+            members = {member.filename: archive.read(member) for member in archive.infolist()}
+        except ValueError as error:
+            raise zipfile.BadZipFile(error) from None
     shared = b"".join(xml for name, xml in members.items() if "sharedstrings" in name.lower())
     sizes = np.array([*map(len, re.split(rb"<(?:\w+:)?si\b", shared)[1:]), 0])
     for xml in (xml for xml in members.values() if b"sheetData" in xml):

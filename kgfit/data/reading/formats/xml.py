@@ -40,6 +40,8 @@ def xml_table(file: File) -> Table:
 
 def _check_entities(file: File) -> None:
     """Ontologies abbreviate IRIs by entities. Adds up what they expand to, before a parser does."""
+    if b"<!ATTLIST" in file.data:  # Each default would be copied into every element.
+        raise ValueError(f"{file.name} declares attributes in its DOCTYPE. Remove those lines.")
     if not (count := file.data.count(b"!ENTITY")):
         return
     declared = _ENTITY.findall(file.data)
@@ -64,7 +66,7 @@ def _root(file: File) -> ElementTree.Element:
 def _graphml_table(file: File) -> Table:
     names: dict[str | None, str] = {}
     defaults: dict[str, dict[str, str]] = {"node": {}, "edge": {}}
-    nodes, edges, edge_ids = [], [], []
+    nodes, edges, edge_ids, size = [], [], [], 0
     for _, element in ElementTree.iterparse(io.BytesIO(file.data)):
         tag, attributes = _local(element.tag), element.attrib
         if tag == "key":
@@ -86,11 +88,9 @@ def _graphml_table(file: File) -> Table:
                 edges.append(graphs.edge(element.get("source"), element.get("target"), data))
                 edge_ids.append(element.get("id"))
             element.clear()
+            file.check_size(size := size + sum(8 + len(text) for text in data.values()))
         elif tag == "hyperedge":
             raise ValueError(f"{file.name} has hyperedges, but a fact links exactly two entities.")
-        file.check_size(
-            8 * (len(nodes) * len(defaults["node"]) + len(edges) * len(defaults["edge"]))
-        )
     # NetworkX writes the keys of a multigraph's edges as their ids. Others number their edges.
     if len(set(edge_ids)) < len(edge_ids) or not any(re.search(r"\d", it or "") for it in edge_ids):
         edges = [record | {"key": id} for record, id in zip(edges, edge_ids, strict=True)]
