@@ -36,10 +36,13 @@ def evaluate(
     """Rank held-out facts by a model and by the baselines."""
     import kgfit
     from kgfit import checks, workflow
+    from kgfit.data.paths import input_files
 
     checks.one_of("--split", split or "test", ("test", "valid"))
     loaded, facts = kgfit.load(model, compile=False), None
-    if data is not None and Path(data).expanduser().is_file():
+    if data == "-" or (
+        data is not None and input_files(data) and not Path(data).expanduser().is_dir()
+    ):
         if split:
             raise ValueError(f"{data} is one file, so it has no {split} split. Leave out --split.")
         facts = loaded.graph.encode(data, **reading.options())

@@ -49,6 +49,11 @@ class Facts:
     def __len__(self) -> int:
         return len(self.relation)
 
+    @property
+    def split_piece(self) -> Piece | None:
+        """The first piece with a column that seems to hold the user's own split."""
+        return next((piece for piece in self.pieces if piece.split_column), None)
+
     @classmethod
     def joined(cls, parts: Sequence[Facts]) -> Facts:
         """The facts of several files, each with blank nodes of its own."""

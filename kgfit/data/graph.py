@@ -303,7 +303,7 @@ class KnowledgeGraph:
         """Each fact once. The other columns of the `train` that was read are kept for `split`."""
         clean, others = cleaned(self), None
         if train is not None and train.others:
-            piece = train.pieces[0]
+            piece = train.split_piece or train.pieces[0]
             others = splitting.OtherColumns(
                 train.others, clean.fact_of_row, piece.split_column, piece.first_rows
             )

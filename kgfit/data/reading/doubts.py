@@ -7,6 +7,7 @@ together: a row that stands alone in a small test file is ordinary beside the tr
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -20,6 +21,8 @@ from kgfit.data.vocabulary import Vocabulary
 _RARE = 0.01  # The largest share of rows that may stand alone where that marks a header.
 _MOST_REPEATS = 20  # Of a header, in files that were joined end to end.
 _FEWEST_ROWS = 8  # For counts of distinct labels to mean anything.
+_MANY_ROWS = 500  # So many facts of a real graph meet somewhere.
+_NO_HEADING = r"^\d{3,}$|^/|://"  # Ids and addresses name no column.
 _MOST_ROWS = 200_000  # Compared to judge the order.
 
 
@@ -87,33 +90,42 @@ class Doubts:
         others = ids[(ids != row).any(axis=1)]
         if len(ids) - len(others) < repeats or uses[np.unique([head, tail])].sum() > 2 * repeats:
             return
+        first = self._labels(row[None])
+        if len(others) < 3 or any(re.search(_NO_HEADING, cell) for [cell] in first):
+            return
         alone = (self._relation_uses[others[:, 1]] == 1) & (uses[others[:, ::2]] == 1).all(axis=1)
-        if len(others) >= 3 and alone.mean() <= _RARE:
+        columns = zip(first, self._labels(others[:100]), strict=True)
+        heads_numbers = any(_are_numbers(below) and not _are_numbers(top) for top, below in columns)
+        if alone.mean() <= _RARE or heads_numbers:
             raise ReadingError(
-                f"The first row of {piece.source.name} is probably a header: its cells occur "
-                "nowhere else, unlike those of the other rows.",
+                f"The first row of {piece.source.name} is probably a header: it is unlike the "
+                "other rows, and its cells occur nowhere else.",
                 {"If it is a header": {"header": True}, "If it is a fact": {"header": False}},
                 piece.first_rows,
             )
 
     def _check_order(self, piece: Piece, ids: np.ndarray) -> None:
+        if len(ids) < 4 or self._has_known_relations(ids):
+            return
         sample = ids[:: len(ids) // _MOST_ROWS + 1]
         columns = [sample[:, 0], self._as_entities[sample[:, 1]], sample[:, 2]]
         labels = [np.unique(column) for column in columns]
         counts = [len(distinct) for distinct in labels]
         # For each column, how alike the labels of the other two are, as heads and tails would be.
         alike = [_jaccard(*labels[:at], *labels[at + 1 :]) for at in range(3)]
-        fewest = 0 if counts[0] < counts[2] else 2
-        is_fewer = counts[fewest] < counts[1] and len(sample) >= 4
-        if is_fewer and alike[fewest] >= max(0.1, 2 * alike[1]):
+        fewest, best = 0 if counts[0] < counts[2] else 2, int(np.argmax(alike))
+        # A few graphs have more relations than entities, which takes stronger evidence.
+        least = max(0.1, 2 * alike[1]) if counts[best] < counts[1] else 0.5 + alike[1] * 10
+        if best != 1 and alike[best] >= least:
             evidence = "shares its labels with another column, as entities do"
-            raise _misordered(piece, fewest, counts, evidence)
-        if alike[1] or len(sample) < _FEWEST_ROWS or self._has_known_relations(ids):
+            raise _misordered(piece, best, counts, evidence)
+        if alike[1]:
             return
         has_key = max(counts[:2]) >= len(sample) and self._are_all_single(ids)
         if counts[1] >= max(6, 3 * counts[fewest]):
-            raise _misordered(piece, fewest, counts, "has too many labels to hold relations")
-        if has_key and counts[1] >= (2 if piece.source.header is not False else 4):
+            doubt = "It may also be a table of attributes, and no list of facts." * has_key
+            raise _misordered(piece, fewest, counts, "has too many labels for relations", doubt)
+        if has_key and counts[1] > 1 and self._holds_attributes(piece, sample):
             raise ReadingError(
                 f"{piece.source.name} looks like a table of attributes, not a list of facts: each "
                 "row is about another thing, and none links to another row. Write each attribute "
@@ -121,6 +133,23 @@ class Doubts:
                 {"If the rows are facts": {"columns": piece.columns}},
                 piece.first_rows,
             )
+
+    def _holds_attributes(self, piece: Piece, ids: np.ndarray) -> bool:
+        """Tells a table with a row for each thing from a few facts that happen not to meet."""
+        heads, middles, _ = self._labels(ids[1:100])
+        if _are_numbers(middles) and not _are_numbers(heads):
+            return True
+        if len(ids) < _FEWEST_ROWS:
+            return False
+        # A fact's tail goes with its relation, but one attribute varies under another.
+        pairs = np.unique(ids[:, 1:], axis=0)
+        is_mixed = (np.bincount(pairs[:, 1])[ids[:, 2]] > 1).mean() > 0.7
+        return bool(piece.source.header is not False or is_mixed or len(ids) >= _MANY_ROWS)
+
+    def _labels(self, ids: np.ndarray) -> list[list[str]]:
+        """The labels of some facts, column by column."""
+        vocabularies = self._entities, self._relations, self._entities
+        return [known.take(column) for known, column in zip(vocabularies, ids.T, strict=True)]
 
     def _are_all_single(self, ids: np.ndarray) -> bool:
         """Whether no head, or no relation, occurs again anywhere in the graph."""
@@ -137,13 +166,15 @@ class Doubts:
         return bool(np.isin(ids[:, 1], train[:, 1]).mean() > 0.5)
 
 
-def _misordered(piece: Piece, relation: int, counts: list[int], evidence: str) -> ReadingError:
+def _misordered(
+    piece: Piece, relation: int, counts: list[int], evidence: str, more: str = ""
+) -> ReadingError:
     head, tail = (position for at, position in enumerate(piece.columns) if at != relation)
     middle, other = piece.columns[1], piece.columns[relation]
     return ReadingError(
         f"The columns of {piece.source.name} seem not to be in the order head, relation, tail: "
         f"column {middle} {evidence}, and has {counts[1]:,} distinct ones where column {other} "
-        f"has {counts[relation]:,}.",
+        f"has {counts[relation]:,}. {more}".strip(),
         {
             f"If column {other} holds the relations": {"columns": (head, other, tail)},
             f"If column {middle} does": {"columns": piece.columns},
@@ -175,6 +206,10 @@ def _check_spelling(piece: Piece, vocabulary: Vocabulary, num_known: int) -> Non
             },
             piece.first_rows,
         )
+
+
+def _are_numbers(labels: list[str]) -> bool:
+    return all(re.fullmatch(r"[-+]?\d[\d.,]*", label) for label in labels)
 
 
 def _uses(columns: list[np.ndarray], size: int) -> np.ndarray:

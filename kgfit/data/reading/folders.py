@@ -55,9 +55,7 @@ def read_folder(path: Any, **options: Any) -> dict[str, Facts]:
             [it for it in (parts.get("valid_false"), false) if it is not None]
         )
     read = set(files_read(folder))
-    unread = [
-        str(file.relative_to(folder)) for file in paths.files_under(folder) if file not in read
-    ]
+    unread = [it.name for it in sorted(folder.iterdir()) if it not in read and _may_hold_data(it)]
     first, *others = parts["train"].pieces
     first = replace(first, source=replace(first.source, unread=tuple(unread)))
     return parts | {"train": replace(parts["train"], pieces=(first, *others))}
@@ -67,7 +65,8 @@ def files_read(folder: Path) -> list[Path]:
     """The files that reading a folder opens."""
     files = [file for found in _split_files(folder).values() for file in found]
     maps = [path for file in files for path in _id_files(file)[:2]]
-    return list(dict.fromkeys([*files, *maps]))
+    lists = [folder / name for name in _RELATION_LISTS if (folder / name).exists()]
+    return list(dict.fromkeys([*files, *maps, *lists]))
 
 
 def _split_files(folder: Path) -> dict[str, list[Path]]:
@@ -75,10 +74,9 @@ def _split_files(folder: Path) -> dict[str, list[Path]]:
     ranked: dict[str, dict[int, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for path in sorted(folder.iterdir()):
         name = paths.plain_name(path)
-        is_data = paths.parts_in(path) if path.is_dir() else name.suffix in paths.DATA_SUFFIXES
         words = re.findall("[a-z]+", name.stem.removesuffix("2id"))
         splits = [SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS]
-        if is_data and len(splits) == 1 and name.name[0] not in ".~":
+        if len(splits) == 1 and (_may_hold_data(path) or paths.parts_in(path)):
             is_false = not _FALSE_WORDS.isdisjoint(words)
             is_plain = len(set(words) - _PART_WORDS) == 1 + is_false
             rank = 2 * (not is_plain) + name.name.endswith(tuple(_ID_FILES))
@@ -97,6 +95,11 @@ def _split_files(folder: Path) -> dict[str, list[Path]]:
         split: [file for path in files for file in paths.parts_in(path) or [path]]
         for split, files in best.items()
     }
+
+
+def _may_hold_data(path: Path) -> bool:
+    is_hidden = path.name.startswith((".", "_", "~"))
+    return path.is_file() and not is_hidden and paths.plain_name(path).suffix in paths.DATA_SUFFIXES
 
 
 def _id_files(file: Path) -> tuple[Any, ...]:

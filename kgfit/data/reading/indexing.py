@@ -86,9 +86,8 @@ def _with_false_splits(parts: Mapping[str, Facts]) -> dict[str, Facts]:
         if not part.false:
             continue
         is_test = np.full(len(part.false), name.startswith("test"))
-        column = part.pieces[0].split_column
-        if column in part.false.others:
-            marks = split_marks(part.false.others[column])
+        if part.split_piece and (column := part.split_piece.split_column) in part.false.others:
+            marks = split_marks(part.false.others[str(column)])
             is_test = is_test if marks is None else marks == 2
         false["valid_false"].append(part.false.rows(~is_test))
         false["test_false"].append(part.false.rows(is_test))

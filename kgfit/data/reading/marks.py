@@ -25,7 +25,7 @@ FALSE |= {"nein", "non", "ложь", "нет", "否", "假"}
 
 _ASSERTS = re.compile(
     r"^(is|gold|ground)?(label|class|y|target|gold|positive|real|fact|holds|exists|valid(ity)?|ok)$"
-    "|true|truth|correct|verified|confirmed|accepted|verdict"
+    "|true|truth|correct|verified|attested|confirmed|accepted|verdict"
 )
 _DENIES = re.compile("^(is)?(not|neg|fake|wrong|incorrect|invalid)$|negat|false|retracted|refuted")
 # Yes-or-no columns and counts that say nothing of truth. kgfit itself writes `known`.
@@ -103,7 +103,7 @@ def split_column(table: Table, unused: Iterable[int]) -> str | None:
 def _false_marks(table: Table, position: int, is_alone: bool) -> list[str]:
     """The values of a column that seem to deny a fact."""
     name = simplified(table.header[position]) if table.header else ""
-    if _HARMLESS.search(name) or not (words := few_words(table, position)):
+    if not (words := few_words(table, position)):
         return []
     if _DENIES.search(name):
         return sorted(words - FALSE if name == "negated" else words & TRUE)
@@ -111,6 +111,8 @@ def _false_marks(table: Table, position: int, is_alone: bool) -> list[str]:
         return ["not"]
     if _ASSERTS.search(name) and len(words - TRUE - FALSE) <= 1:  # One more may be "unsure".
         return sorted(words & FALSE) if words & TRUE or words <= FALSE else []
+    if _HARMLESS.search(name):
+        return []
     is_signed = words <= {"1", "+1", "-1", "1.0", "-1.0"} and not name
     is_index = bool(table.header) and not name
     is_mixed = words <= TRUE | FALSE and words & TRUE and (is_alone or not table.header)

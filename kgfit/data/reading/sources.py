@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
 
 from kgfit.data import paths
+from kgfit.data.labels import TEXT
 from kgfit.data.reading.formats import graphs
 from kgfit.data.reading.headers import IsHeader, simplified
 from kgfit.data.reading.memory import from_memory
@@ -59,19 +65,29 @@ def read_table(
     if _is_path(source):
         from kgfit.data.reading.files import File
 
-        file = File.read(Path(source).expanduser())
-        return graphs.apoc_edges(_file_table(file, marks_header, options).without_empty_rows())
-    if hasattr(source, "is_multigraph"):
+        path = Path(source).expanduser()
+        table = _file_table(File.read(path), marks_header, options).without_empty_rows()
+        table = _with_partitions(table, path) if table.source.format == "Parquet" else table
+    elif hasattr(source, "is_multigraph"):
         return graphs.networkx_table(source)
-    table = from_memory(source)
-    if (
-        table.header is None
-        and len(table)
-        and (options.header or (names and options.header is None))
-    ):
+    else:
+        table = from_memory(source)
+    if table.header is None and table.source.header is None and len(table):  # Plain rows.
         first = [str(next(iter(column))) for column in table.columns]
-        table = replace(table, columns=[column[1:] for column in table.columns], header=first)
+        is_marked = bool(names) or (table.source.is_file and marks_header(first))
+        if is_marked if options.header is None else options.header:
+            table = replace(table.rows(np.arange(len(table)) > 0), header=first)
     return graphs.apoc_edges(table)
+
+
+def _with_partitions(table: Table, path: Path) -> Table:
+    """Spark and Hive keep a column in the names of folders, such as `relation=knows`."""
+    for folder in itertools.takewhile(lambda it: "=" in it.name, path.parents):
+        name, _, value = map(unquote, folder.name.partition("="))
+        if name not in (header := table.header or []):
+            column = pa.repeat(pa.scalar(value, TEXT), len(table))
+            table = replace(table, columns=[*table.columns, column], header=[*header, name])
+    return table
 
 
 def _file_table(file: File, is_header: IsHeader, options: TableOptions) -> Table:

@@ -79,7 +79,7 @@ def _facts_of_table(table: Table, options: FactOptions) -> Facts:
     used = _used_columns(table, options, aside)
     positions = [used[role] for role in ROLES]
     ends = positions[::2]
-    table = _with_whole_numbers(table, positions) if options.merge_decimals else table
+    table = _with_whole_numbers(table, positions, options.merge_decimals)
     table = whole_rows(without_literals(table, positions), used, options.skip_bad_rows)
 
     unused = [at for at in table.filled() if at not in used.values()]
@@ -145,12 +145,21 @@ def _piece(table: Table, options: FactOptions, positions: list[int], unused: lis
     )
 
 
-def _with_whole_numbers(table: Table, positions: list[int]) -> Table:
-    """The table with `2` for `2.0`, whether that is text or a float."""
+def _with_whole_numbers(table: Table, positions: list[int], merges: bool | None) -> Table:
+    """Where the user merges them, the table with `2` for `2.0`, be that text or a float."""
     for position in positions:
-        if pa.types.is_floating((column := table.values(position)).type):
+        column = table.values(position)
+        if pa.types.is_floating(column.type) and column.null_count < len(column):
             with contextlib.suppress(pa.ArrowInvalid):  # `labels` explains what is wrong with 2.5.
                 table = table.with_columns({position: column.cast(pa.int64())})
+                if not merges:
+                    raise table.error(
+                        f"Labels are text or whole numbers, but the column "
+                        f"{table.title(position)!r} holds {column.type} values.",
+                        {"To read 2.0 as 2": {"merge_decimals": True}},
+                    )
+    if not merges:
+        return table
     whole = {
         at: pc.replace_substring_regex(table.labels(at), POINT_ZERO, r"\1") for at in positions
     }

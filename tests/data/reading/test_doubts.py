@@ -62,7 +62,10 @@ BIPARTITE = [(f"drug{n % 9}", f"r{n % 2}", f"gene{n % 7}") for n in range(40)]
 NUMBERED = [(str(n % 30), str(n % 4), str(n * 7 % 29)) for n in range(90)]
 
 
-@pytest.mark.parametrize("facts", [FACTS, BIPARTITE, NUMBERED])
+DENSE = [(f"e{n % 4}", f"r{n // 2}", f"e{(n + 1) % 4}") for n in range(80)]
+
+
+@pytest.mark.parametrize("facts", [FACTS, BIPARTITE, NUMBERED, DENSE])
 @pytest.mark.parametrize("row", ["{0},{2},{1}\n", "{1},{0},{2}\n"])
 def test_columns_in_another_order(settled, read, facts, row):
     assert settled(text(row, facts), "not to be in the order").train.labels() == facts
@@ -86,6 +89,11 @@ def test_a_table_of_attributes(read, header):
         with pytest.raises(ReadingError, match="table of attributes"):
             read(header + rows, **options)
     assert len(read(header + rows, columns=(0, 1, 2), header=bool(header)).train) == 20
+
+
+def test_a_short_table_of_numbers(read):
+    with pytest.raises(ReadingError, match="table of attributes"):
+        read("name,age,city\nAnn,31,Lyon\nBo,45,Rome\nCy,28,Lyon\nDi,52,Oslo\n")
 
 
 @pytest.mark.parametrize(
@@ -212,7 +220,7 @@ def test_a_bad_rows_line_counts_the_lines_inside_quotes(read):
         text("{},relation,{}\n", [(n, n + 1) for n in range(5)]),
         text(facts=[(f"a{n}", f"r{n}", f"b{n}") for n in range(6)]),
         text(facts=[(f"n{n}", f"r{n % 5}", f"n{n // 3}") for n in range(1, 60)]),
-        text(facts=[(f"e{n % 4}", f"r{n // 2}", f"e{(n + 1) % 4}") for n in range(80)]),
+        text(facts=[(f"a{n}", f"r{n % 5}", f"b{n}") for n in range(30)]),
     ],
 )
 def test_no_false_alarm(read, content):

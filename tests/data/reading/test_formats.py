@@ -60,6 +60,7 @@ def records(*keys):
         ("a.json", lambda: FRAME.to_json(orient="split")),
         ("a.json", lambda: FRAME.to_json(orient="records", indent=1)),
         ("a.json", lambda: json.dumps({"version": 1, "triples": ROWS})),
+        ("a.json", lambda: json.dumps([HEADER, *ROWS])),
         ("a.sif", lambda: "amber shades birch\nalone\nbirch feeds 7\n7  shades São\n"),
         ("a.zip", lambda: gzip.compress(FRAME.to_csv().encode())),
     ],
@@ -273,6 +274,13 @@ def test_several_files_a_pattern_and_a_folder_of_parts(write, tmp_path):
     assert KnowledgeGraph.from_folder(tmp_path / "out").train.labels() == ROWS
     with pytest.raises(FileNotFoundError):
         KnowledgeGraph.from_file(tmp_path / "*.csv")
+
+
+def test_a_column_in_the_names_of_folders(write, tmp_path):
+    FRAME.to_parquet(
+        tmp_path / "out", partition_cols=["relation"], basename_template="part-{i}.parquet"
+    )
+    assert sorted(KnowledgeGraph.from_folder(tmp_path / "out").train.labels()) == sorted(ROWS)
 
 
 def test_standard_input(monkeypatch):

@@ -72,16 +72,20 @@ def _graphml_table(file: File) -> Table:
         if tag == "key":
             name = attributes.get("attr.name") or ("label" if "yfiles.type" in attributes else None)
             names[element.get("id")] = name = name or element.get("id", "")
+            default = element.findtext("{*}default", "").strip()
             for kind, known in defaults.items():
-                if element.get("for", "all") in (kind, "all") and (text := _text(element)):
-                    known[name] = text
+                if default and element.get("for", "all") in (kind, "all"):
+                    known[name] = default
         elif tag in defaults:
             data = {
                 names.get(it.get("key"), it.get("key")): _text(it)
                 for it in element.findall("{*}data")
             }
-            data = {key: it for key, it in attributes.items() if key.startswith("label")} | data
-            data = defaults[tag] | {key: text for key, text in data.items() if text}
+            # Neo4j writes labels as attributes too, and yEd has empty data for every key.
+            data = {key: it for key, it in attributes.items() if key.startswith("label")} | {
+                key: text for key, text in data.items() if text
+            }
+            data = defaults[tag] | data
             if tag == "node":
                 nodes.append(data | {"_id": element.get("id")})
             else:
