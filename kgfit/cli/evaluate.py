@@ -36,7 +36,7 @@ def evaluate(
     """Rank held-out facts by a model and by the baselines."""
     import kgfit
     from kgfit import checks, workflow
-    from kgfit.data.paths import input_files
+    from kgfit.data.reading import input_files
 
     checks.one_of("--split", split or "test", ("test", "valid"))
     loaded, facts = kgfit.load(model, compile=False), None

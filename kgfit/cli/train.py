@@ -55,7 +55,7 @@ def train(
 
     Data without splits is split here. A run that was stopped resumes under the same command.
     """
-    from kgfit.data.paths import input_files
+    from kgfit.data.reading import input_files
     from kgfit.storage.atomic import check_writable
     from kgfit.storage.claims import claimed_for_model
 

@@ -86,7 +86,7 @@ def tune(
     """
     start = time.monotonic()
     from kgfit import checks
-    from kgfit.data.paths import input_files
+    from kgfit.data.reading import input_files
     from kgfit.storage.atomic import check_writable
     from kgfit.storage.claims import claimed_for_model
 

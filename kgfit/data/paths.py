@@ -62,20 +62,6 @@ def parts_in(path: Path) -> list[Path]:
     return files if is_parts else []
 
 
-def input_files(data: Paths) -> list[Path]:
-    """The existing files that reading `data` opens. A dataset's name and `-` have none."""
-    from kgfit.data import storage
-    from kgfit.data.reading.folders import files_read
-
-    def opened(path: Path) -> list[Path]:
-        if not path.is_dir():
-            return [path]
-        return files_under(path) if storage.holds_graph(path) else files_read(path)
-
-    paths = [path for path in expanded(data) if path != STANDARD_INPUT and path.exists()]
-    return [file for path in paths for file in opened(path)]
-
-
 def path_digest(path: PathLike) -> str:
     """Tells one file from another, without giving away the names of the user's folders."""
     return hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:16]

@@ -16,6 +16,7 @@ _HOMES = {
     "appended": "reading.indexing",
     "as_numbers": "triplets",
     "indexed": "reading.indexing",
+    "input_files": "reading.folders",
     "read_fact_rows": "reading.queries",
     "read_facts": "reading.triplets",
     "read_folder": "reading.folders",

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgfit.data import paths
+from kgfit.data import paths, storage
 from kgfit.data.errors import ReadingError, some
 from kgfit.data.facts import Facts
 from kgfit.data.keys import first_equal
@@ -54,15 +54,22 @@ def read_folder(path: Any, **options: Any) -> dict[str, Facts]:
         parts["valid_false"] = Facts.joined(
             [it for it in (parts.get("valid_false"), false) if it is not None]
         )
-    read = set(files_read(folder))
+    read = set(_files_read(folder))
     unread = [it.name for it in sorted(folder.iterdir()) if it not in read and _may_hold_data(it)]
     first, *others = parts["train"].pieces
     first = replace(first, source=replace(first.source, unread=tuple(unread)))
     return parts | {"train": replace(parts["train"], pieces=(first, *others))}
 
 
-def files_read(folder: Path) -> list[Path]:
-    """The files that reading a folder opens."""
+def input_files(data: paths.Paths) -> list[Path]:
+    """The existing files that reading `data` opens. A dataset's name and `-` have none."""
+    found = [it for it in paths.expanded(data) if it != paths.STANDARD_INPUT and it.exists()]
+    return [file for path in found for file in (_files_read(path) if path.is_dir() else [path])]
+
+
+def _files_read(folder: Path) -> list[Path]:
+    if storage.holds_graph(folder):
+        return paths.files_under(folder)
     files = [file for found in _split_files(folder).values() for file in found]
     maps = [path for file in files for path in _id_files(file)[:2]]
     lists = [folder / name for name in _RELATION_LISTS if (folder / name).exists()]

@@ -13,8 +13,7 @@ import pyoxigraph
 import pytest
 
 from kgfit import KnowledgeGraph
-from kgfit.data.paths import input_files
-from kgfit.data.reading import files
+from kgfit.data.reading import files, input_files
 
 ROWS = [("amber", "shades", "birch"), ("birch", "feeds", "7"), ("7", "shades", "São")]
 HEADER = ["head", "relation", "tail"]
