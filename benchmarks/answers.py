@@ -5,6 +5,7 @@ Usage: python -m benchmarks.answers TASK... [--data NAME] [--split test] [--mode
     speed        one warm top-10 query, and a batch of them beside ranking
     discover     held-out facts among the best new facts
     relations    how often `predict_relations` names a held-out fact's relation
+    kinds        held-out facts that the constraints on answers would hide
     calibration  accuracy and calibration error against a dataset's false facts (codex-s)
     extend       entities added by `extend`, against training with them from the start
 
@@ -22,7 +23,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import kgfit
+from kgfit.data.directions import both_ways
+from kgfit.data.knowledge import Knowledge
 from kgfit.data.vocabulary import Vocabulary
+from kgfit.inference.constraints import Constraints
 
 LEFT_OUT, BINS = 200, 10
 
@@ -98,6 +102,19 @@ def relations(setting: Setting) -> None:
         print(f"predict_relations(candidates={candidates!r}): {shares}")
 
 
+def kinds(setting: Setting) -> None:
+    constraints = Constraints.of(Knowledge(setting.graph))
+    facts = np.asarray(setting.facts)
+    facts = facts[~constraints.untrained_entities[facts[:, ::2]].any(axis=1)]
+    _, roles, answers = both_ways(facts, setting.graph.num_relations).T
+    hidden = constraints.misfits(roles, answers)
+    offered = constraints.takes @ np.bincount(constraints.kinds, None, constraints.takes.shape[1])
+    print(
+        f"Kinds hide {hidden.sum():,} of {len(hidden):,} true answers ({hidden.mean():.2%}), and "
+        f"{1 - offered[roles].mean() / len(constraints.kinds):.0%} of all entities"
+    )
+
+
 def calibration(setting: Setting) -> None:
     model, graph = setting.model(), setting.graph
     facts = np.concatenate([graph.test, graph.test_false])
@@ -138,7 +155,9 @@ def _is_trained(model: kgfit.KGEModel, facts: kgfit.Triplets) -> np.ndarray:
 
 
 def main() -> None:
-    tasks = {task.__name__: task for task in (speed, discover, relations, calibration, extend)}
+    tasks = {
+        task.__name__: task for task in (speed, discover, relations, kinds, calibration, extend)
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

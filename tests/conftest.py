@@ -49,6 +49,42 @@ def trained(tiny):
 
 
 @pytest.fixture(scope="session")
+def graph():
+    from tests.family import family
+
+    return family()
+
+
+@pytest.fixture(scope="session")
+def build(graph):
+    """`build(name)` is a new model of `graph`, whose scores are far enough apart to order."""
+    from tests.family import KINDS
+
+    def built(name, **options):
+        model = KINDS[name].from_graph(graph, hidden_channels=4, seed=0, **options)
+        model.predict(graph.train[:1])
+        random = np.random.default_rng(0)
+        model.set_weights([random.normal(0, 0.7, w.shape).astype("float32") for w in model.weights])
+        return model
+
+    return built
+
+
+@pytest.fixture(scope="session")
+def loaded(build, tmp_path_factory):
+    """`loaded(name)` is that model from its saved file alone. It is shared: do not change it."""
+    import kgfit
+
+    @functools.cache
+    def load(name):
+        path = tmp_path_factory.mktemp("models") / f"{name}.keras"
+        build(name).save(path)
+        return kgfit.load(path)
+
+    return load
+
+
+@pytest.fixture(scope="session")
 def shared():
     """The folder of datasets and reference files beside the checkout; skips without it."""
     folder = Path(__file__).parents[2] / "shared"

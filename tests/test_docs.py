@@ -18,6 +18,8 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# The server never ends. `inference/test_loading.py` runs it.
+EXAMPLES = [path for path in sorted((ROOT / "examples").glob("*.py")) if path.name != "serve.py"]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -72,7 +74,7 @@ def test_a_pages_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=short)
+@pytest.mark.parametrize("example", EXAMPLES, ids=short)
 def test_an_example_runs(example, tmp_path, request):
     if example.name == "rgcn_link_prediction.py":
         data = request.getfixturevalue("shared") / "data"

@@ -27,9 +27,15 @@ def from_strings(strings: Sequence[str]) -> pa.Array:
 
 
 def from_integers(numbers: Any) -> pa.Array:
-    """The numbers as a flat Arrow array, likewise without pandas."""
-    flat = np.array(numbers, np.int64).ravel()
-    return pa.Array.from_buffers(pa.int64(), len(flat), [None, pa.py_buffer(flat)])
+    """The whole numbers as a flat Arrow array, likewise without pandas."""
+    return from_numpy(np.array(numbers, np.int64))
+
+
+def from_numpy(numbers: np.ndarray) -> pa.Array:
+    """The same for numbers of any type, which they keep."""
+    flat = numbers.ravel()
+    kind = pa.from_numpy_dtype(flat.dtype)
+    return pa.Array.from_buffers(kind, len(flat), [None, pa.py_buffer(flat)])
 
 
 def to_numpy(numbers: pa.Array | pa.ChunkedArray) -> np.ndarray:

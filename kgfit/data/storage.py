@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from kgfit.data.labels import to_numpy
 from kgfit.data.triplets import read_only
@@ -29,6 +28,8 @@ def holds_graph(folder: Any) -> bool:
 
 def write(folder: Any, vocabularies: Sequence[Vocabulary], splits: dict, record: dict) -> None:
     """Writes the manifest last, so that an interrupted write is never taken for a graph."""
+    import pyarrow.parquet as pq  # Slow to import, and a predictor seldom needs it.
+
     tables = {}
     for vocabulary in vocabularies:
         labels = None if vocabulary.is_numbered else vocabulary.labels
@@ -71,6 +72,8 @@ def read(build: Callable[..., _Graph], folder: Any, split_names: Sequence[str]) 
 
 
 def _table(folder: Path, name: str, size: int) -> dict[str, pa.ChunkedArray]:
+    import pyarrow.parquet as pq
+
     with pq.ParquetFile(folder / f"{name}.parquet", page_checksum_verification=True) as file:
         if file.metadata.num_columns and file.metadata.num_rows != size:
             raise ValueError(f"{name}.parquet has {file.metadata.num_rows} rows, not {size}.")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from kgfit.data.labels import from_numpy
 from kgfit.data.vocabulary import Vocabulary
 from kgfit.inference.known_answers import KnownAnswers
 
@@ -25,7 +26,7 @@ class Column(NamedTuple):
         """The labels under `title`, and the names, if there are any, under `title_name`."""
         columns = {title: self.vocabulary.labels_of(self.ids)}
         if self.vocabulary.names is not None:
-            columns[f"{title}_name"] = self.vocabulary.names.take(self.ids)
+            columns[f"{title}_name"] = self.vocabulary.names.take(from_numpy(self.ids))
         return columns
 
 
@@ -84,7 +85,8 @@ class Answers:
         table: dict[str, Any] = {}
         for title, column in self._columns.items():
             table |= column.to_arrow(title)
-        return pa.table(table | self._figures())
+        figures = {title: from_numpy(values) for title, values in self._figures().items()}
+        return pa.table(table | figures)
 
     def to_pandas(self) -> Any:
         """`to_arrow` as a DataFrame."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgfit.data.labels import TEXT, from_integers, from_strings
+from kgfit.data.labels import TEXT, from_integers, from_numpy, from_strings
 from kgfit.data.reading import QueryRow
 from kgfit.inference.answers import Column
 from kgfit.inference.predictor import PARTS, Predictor
@@ -86,9 +86,9 @@ class Questions:
         for title, vocabulary, ids in zip(PARTS, self._vocabularies, facts.T, strict=True):
             columns.update(Column(vocabulary, ids).to_arrow(title))
         ranker = self._predictor.ranker(self._rerank, lambda: self._predictor.index.evidence)
-        columns["score"] = pa.array(ranker.for_queries(len(facts)).triplets(facts))
+        columns["score"] = from_numpy(ranker.for_queries(len(facts)).triplets(facts))
         if self._predictor.is_calibrated:
-            columns["probability"] = pa.array(self._predictor.predict_proba(facts))
+            columns["probability"] = from_numpy(self._predictor.predict_proba(facts))
         table = self._with_reasons(pa.table(columns | {"known": self._known(facts)}), facts, "tail")
         if not self._in_file:
             return table

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -120,8 +121,7 @@ def load_own_variables(state: ModelState, store: Any) -> None:
 
 def save_assets(state: ModelState, dir_path: str) -> None:
     state.knowledge.write(folder := Path(dir_path))
-    state.record.scale = state.scale()
-    model_file.write_record(folder, *state.record.stored())
+    model_file.write_record(folder, *replace(state.record, scale=state.scale()).stored())
     seeds = [backend.to_numpy(variable).tolist() for variable in _random_states(state)]
     (folder / "seeds.json").write_text(json.dumps(seeds))
 
@@ -131,7 +131,8 @@ def load_assets(state: ModelState, dir_path: str) -> None:
     sizes = knowledge.graph.num_nodes, knowledge.graph.num_relations
     if sizes != (model.num_nodes, model.num_relations):
         raise ValueError("The file's graph does not have the size of its weights.")
-    files = [folder / "record.json", folder / "graph/entity.parquet", *folder.glob("record/*")]
+    files = [folder / name for name in ("record.json", "graph/graph.json", "graph/entity.parquet")]
+    files += folder.glob("record/*")
     members = {f"assets/{f.relative_to(folder).as_posix()}": f.read_bytes() for f in files}
     state.know(knowledge, Record.restored(*model_file.read_record(members, {})))
     seeds = json.loads((folder / "seeds.json").read_text())

@@ -1,5 +1,6 @@
 """What earlier format versions stored, as the present one does."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -42,14 +43,16 @@ def _constraints(rules: dict[str, Any], members: Members) -> Arrays:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    num_nodes, num_relations = rules["sizes"]
+    # The graph may have been extended since. Its new relations take the types seen with them.
+    sizes = json.loads(bytes(members["assets/graph/graph.json"]))["sizes"]
+    num_nodes, num_relations = rules["sizes"][0], sizes["relation"]
     entities = pq.ParquetFile(pa.py_buffer(members["assets/graph/entity.parquet"])).read()
     kinds = np.zeros(num_nodes, np.int32)
     if "type" in entities.column_names:
         types = entities["type"].combine_chunks().dictionary_encode()
         kinds = types.indices.fill_null(-1).to_numpy()[:num_nodes] + 1
     takes = np.zeros((2, num_relations, kinds.max() + 1), bool)
-    takes[tuple(np.transpose(rules["takes"]))] = True
+    takes[tuple(np.transpose(rules["takes"]))] = takes[..., 0] = True
     return {
         "untrained_entities": np.isin(np.arange(num_nodes), rules["untrained_entities"]),
         "untrained_relations": ~np.isin(np.arange(num_relations), rules["trained_relations"]),

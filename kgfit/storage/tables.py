@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from kgfit.data.escaping import escaped
 
@@ -17,6 +16,8 @@ SUFFIXES = (".csv", ".xlsx", ".json", ".parquet")
 def write(table: pa.Table, path: Path) -> None:
     """Writes `table` in the format that the name ends in."""
     if path.suffix == ".parquet":
+        import pyarrow.parquet as pq
+
         pq.write_table(table, path)
     elif path.suffix == ".xlsx":
         from kgfit.storage import workbook

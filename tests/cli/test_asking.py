@@ -2,7 +2,10 @@
 
 import csv
 import io
+import runpy
+import sys
 
+import keras
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -129,3 +132,31 @@ def test_export_never_replaces_the_model(cli, project, monkeypatch):
 def test_the_report_is_written_beside_the_model(cli, project):
     assert cli("report model.keras").status == 0
     assert "<h1>model.keras</h1>" in (project / "model.html").read_text("utf-8")
+
+
+def test_known_answers_are_shown_below_the_table_or_beside_the_json(cli, saved):
+    known = saved.predict_tails("p6", "leads").known
+    assert known == ["p7"]
+    assert "\nAlready known: Bo leads Cy Young." in cli("predict model.keras Bo leads").out
+    result = cli("predict model.keras Bo leads --json")
+    assert "Already known" in result.err and "p7" not in column(result.json(), "tail")
+
+
+def test_a_model_of_ones_own_is_opened_once_its_module_is_imported(
+    cli, tiny, tmp_path, monkeypatch
+):
+    (module := tmp_path / "my_models.py").write_text(
+        "import kgfit\n"
+        "class Shift(kgfit.KGEModel):\n"
+        "    def query(self, head, relation):\n"
+        "        return head - relation\n"
+    )
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    model = runpy.run_path(module)["Shift"].from_graph(tiny, 4, seed=0)
+    model.save(path := tmp_path / "own.keras")
+    del keras.saving.get_custom_objects()["Custom>Shift"]  # As in a new process.
+    command = f"predict '{path}' p0 with --json"
+    assert "import the class Shift first. A command takes --import" in cli(command).err
+    assert "Cannot import absent" in cli(f"{command} --import absent").err
+    rows = cli(f"{command} --import '{module}'").json()
+    assert column(rows, "tail") == model.predict_tails("p0", "with").labels

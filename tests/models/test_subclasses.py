@@ -163,3 +163,41 @@ def test_a_kept_predictor_does_not_stop_further_training(tiny):
     before = model.predictor.scorer.for_queries(1), model.predict(tiny.test)
     model.fit(tiny.train, epochs=1, verbose=0)
     assert not np.allclose(model.predict(tiny.test), before[1])
+
+
+@pytest.mark.skipif(kgfit.backend.NAME != "torch", reason="It takes torch's optimizer.")
+def test_a_step_of_torchs_fused_adam_is_seen(tiny):
+    import torch
+
+    model = oracles.randomized(kgfit.DistMult.from_graph(tiny, 8))
+    before = model.rank(tiny.test).values
+    optimizer = torch.optim.Adam(model.parameters(), lr=1.0, fused=True)
+    model.loss(*np.asarray(tiny.train).T).backward()
+    optimizer.step()
+    expected = oracles.ranks_by_sorting(
+        oracles.all_scores(model), tiny.test, oracles.every_fact(tiny)
+    )
+    assert not np.array_equal(before, expected)
+    np.testing.assert_array_equal(model.rank(tiny.test).values, expected)
+
+
+@pytest.mark.skipif(kgfit.backend.NAME == "torch", reason="Nothing is compiled there.")
+def test_a_new_k_or_batch_size_compiles_nothing(tiny):
+    traces = []
+
+    class Counted(kgfit.KGEModel):
+        @staticmethod
+        def similarity(query, candidate):
+            traces.append(True)
+            return ops.sum(query * candidate, axis=-1)
+
+        def query(self, head, relation):
+            return head * relation
+
+    model, (heads, relations, _) = Counted.from_graph(tiny, 4, seed=0), np.asarray(tiny.train).T
+    for k in (10, 11):
+        model.predict_tails(heads[:8], relations[:8], k)
+    compiled = len(traces)
+    for size, k in zip(range(5, 17), range(1, 100, 7), strict=False):
+        model.predict_tails(heads[:size], relations[:size], k)
+    assert len(traces) == compiled

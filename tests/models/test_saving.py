@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -241,3 +242,53 @@ def test_another_process_on_jax_answers_from_the_file_alone(path):
         [sys.executable, "-c", program, path], env={**os.environ, "KERAS_BACKEND": "jax"}
     )
     np.testing.assert_allclose(np.array(output.split(), float), model.predict(facts), 1e-4, 1e-6)
+
+
+def test_a_lambda_is_refused_even_where_keras_allows_it(whole, path):
+    with pytest.warns(UserWarning, match="lambda"):
+        function = keras.saving.serialize_keras_object(lambda: None)
+    keras.config.enable_unsafe_deserialization()
+    try:
+        for load in (kgfit.load, kgfit.load_predictor):
+            with pytest.raises(ValueError, match="kgfit never runs any") as refusal:
+                load(with_arguments(whole, path, margin=function))
+            assert "unsafe" not in str(refusal.value)
+    finally:
+        keras.utils.clear_session(free_memory=False)
+
+
+@pytest.mark.filterwarnings("ignore:.*lambda")
+def test_what_would_not_load_is_not_saved(make, path):
+    model = make(keras.optimizers.SGD(lambda: 0.1), decay=0)
+    with pytest.raises(ValueError, match="such as a lambda"):
+        model.save(path)
+    assert not path.exists()
+
+
+@pytest.mark.parametrize("load", [kgfit.load, kgfit.load_predictor])
+@pytest.mark.parametrize("claim", ["channels", "entities", "facts", "zeros"])
+def test_a_small_file_that_claims_much_is_refused_before_it_takes_memory(whole, path, claim, load):
+    def with_sizes(source, **sizes):
+        def change(text):
+            manifest = json.loads(text)
+            manifest["sizes"].update(sizes)
+            return json.dumps(manifest)
+
+        rewritten(source, path, "assets/graph/graph.json", change)
+
+    if claim == "channels":
+        with_arguments(whole, path, hidden_channels=10**7)
+    elif claim == "entities":
+        with_sizes(with_arguments(whole, path.with_name("other"), num_nodes=10**8), entity=10**8)
+    elif claim == "facts":
+        with_sizes(whole, train=10**8)
+    else:
+        with zipfile.ZipFile(shutil.copy(whole, path), "a", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("assets/zeros", bytes(2**25), compresslevel=1)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"too small for|would unpack to"):
+            load(path)
+        assert tracemalloc.get_traced_memory()[1] < 2**22
+    finally:
+        tracemalloc.stop()

@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 
 import kgfit
+from tests.family import KINDS
 
 NEW = [("Ann", "father", "p1"), ("Ann", "visits", "c2"), ("p6", "teaches", "Ann")]
 
 
 @pytest.mark.backend
-def test_new_facts_are_learned_and_old_scores_stay(name, model, graph):
+@pytest.mark.parametrize("name", KINDS)
+def test_new_facts_are_learned_and_old_scores_stay(name, loaded, graph):
+    model = loaded(name)
     before = model.predict(graph.train)
     grown = model.extend(NEW)
     assert type(grown) is type(model) and "Ann" not in model.graph.entities
@@ -88,3 +91,10 @@ def test_a_model_of_ids_grows_by_ids(form):
     grown = model.extend(form(new), epochs=1)
     assert (grown.num_nodes, grown.num_relations) == (5, 2)
     assert np.asarray(grown.graph.train).tolist() == old + new
+
+
+def test_old_and_new_entities_have_their_names_and_types(loaded):
+    grown = loaded("distmult").extend([("p0", "visits", "c3")], names=[("c3", "City 3", "city")])
+    answers = grown.predict_tails("Person 3", "visits", candidates="city")
+    assert sorted(answers.names) == ["City 0", "City 1", "City 2", "City 3"]
+    assert "c3" not in grown.predict_tails("p0", "p", k=20).labels
