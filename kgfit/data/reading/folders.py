@@ -20,12 +20,10 @@ from kgfit.data.labels import in_one_piece
 from kgfit.data.reading.bad_rows import whole_rows
 from kgfit.data.reading.options import TableOptions
 from kgfit.data.reading.sources import read_table
+from kgfit.data.reading.split_files import PART_WORDS, split_named_by
 from kgfit.data.reading.triplets import read_splits
-from kgfit.data.values import SPLIT_WORDS
 
 _SPLITS = ("train", "valid", "test", "valid_false", "test_false", "train_false")
-_FALSE_WORDS = {"negatives", "negative", "neg", "false"}
-_PART_WORDS = {"part", "shard", "chunk", "of"}
 # The files that turn ids back into entities and relations, and which column holds the id.
 _ID_FILES = {
     "2id.txt": ("entity2id.txt", "relation2id.txt", 1),  # OpenKE
@@ -80,18 +78,14 @@ def _split_files(folder: Path) -> dict[str, list[Path]]:
     """For each split the plainest name: `train.txt`, then `train2id.txt`, then `my_train.txt`."""
     ranked: dict[str, dict[int, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for path in sorted(folder.iterdir()):
-        name = paths.plain_name(path)
-        words = re.findall("[a-z]+", name.stem.removesuffix("2id"))
-        splits = [SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS]
-        if len(splits) == 1 and (_may_hold_data(path) or paths.parts_in(path)):
-            is_false = not _FALSE_WORDS.isdisjoint(words)
-            is_plain = len(set(words) - _PART_WORDS) == 1 + is_false
-            rank = 2 * (not is_plain) + name.name.endswith(tuple(_ID_FILES))
-            ranked[splits[0] + "_false" * is_false][rank].append(path)
+        split, is_plain = split_named_by(path)
+        if split and (_may_hold_data(path) or paths.parts_in(path)):
+            rank = 2 * (not is_plain) + paths.plain_name(path).name.endswith(tuple(_ID_FILES))
+            ranked[split][rank].append(path)
     best = {split: by_rank[min(by_rank)] for split, by_rank in ranked.items()}
     for split, files in best.items():
         words = [re.findall("[a-z]+", file.name.lower()) for file in files]
-        if sum(map(_PART_WORDS.isdisjoint, words)) > 1:
+        if sum(map(PART_WORDS.isdisjoint, words)) > 1:
             raise ValueError(
                 f"{folder} has several {split} files: {some([file.name for file in files])}. Keep "
                 f"one, or if they are parts of one list, name them {split}_part1, {split}_part2..."

@@ -47,7 +47,7 @@ _NEO4J_FIELD = re.compile(
 )
 # Neo4j and RecBole write a column's data type after its name.
 _DATA_TYPE = re.compile(r"(?i)(?<=.):(string|int|long|float|double|boolean|token)(\[]|_seq)?$")
-_RESULTS = {"score", "rank", "probability", "known"}
+_RESULTS = {"score", "rank", "probability", "known", "problem"}
 
 
 def simplified(name: Any) -> str:
@@ -74,6 +74,11 @@ def is_reserved(name: str) -> bool:
 def is_kgfit_header(header: Sequence[str]) -> bool:
     """Whether these are the columns of a table of kgfit's own answers."""
     return bool(_RESULTS.intersection(header) and {"head", "tail", "entity"}.intersection(header))
+
+
+def is_surely_kgfit_header(header: Sequence[str]) -> bool:
+    """The same for formats that show nothing else of their writer. Many graphs have a `score`."""
+    return is_kgfit_header([name for name in header if name != "score"])
 
 
 def known_roles(header: Sequence[str]) -> list[int | None]:

@@ -12,7 +12,7 @@ from kgfit.data.labels import is_true
 from kgfit.data.reading.table import Table
 
 _NUMBER = r"[-+]?\.?\d[\d.]*([eE][-+]?\d+)?"
-_KGTK_TEXT = r"""^(["'^@!]|(True|False)$)"""
+_KGTK_TEXT = r"""^(".*"|'.*'@[\w-]+|\^[-+]?\d.*|@[-+]?[\d.]+/[-+]?[\d.]+|!.+|True|False)$"""
 _KGTK_QUANTITY = rf"^{_NUMBER}(\[.*\])?(Q\d+|[a-zA-Z]{{1,3}})?$"
 _RESOURCE = r"^(_:|[a-zA-Z][\w+.-]*:)\S+$"
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from kgfit.data.errors import ANY_COLUMNS
+from kgfit.data.errors import ANY_COLUMNS, counted
 from kgfit.data.reading.columns import chosen_roles, fact_roles, fact_table
 from kgfit.data.reading.headers import known_roles
+from kgfit.data.reading.id_spaces import separated
+from kgfit.data.reading.literals import without_literals
 from kgfit.data.reading.options import FactOptions
 from kgfit.data.reading.table import Table
+from kgfit.data.reading.triplets import with_whole_numbers
 
 Query = tuple[str | None, str | None, str | None]
 
@@ -56,12 +60,18 @@ def read_query_rows(source: Any, columns: Any = None, **options: Any) -> list[Qu
 
 def read_fact_rows(source: Any, columns: Any = None, **options: Any) -> list[QueryRow]:
     """Likewise for whole facts, whose labels the caller will look up."""
-    table = fact_table(source, FactOptions(columns=columns, **options))
+    table = fact_table(source, given := FactOptions(columns=columns, **options))
     if not len(table):
         raise ValueError(f"{table.name} holds no facts.")
     if columns is None:
-        return _rows(table, fact_roles(table, (), may_be_header=False), _fact)
-    return _rows(table, chosen_roles(table, columns), _fact)
+        positions = fact_roles(table, (), may_be_header=False)
+    else:
+        positions = cast(list[int], chosen_roles(table, columns))
+    table = without_literals(with_whole_numbers(table, positions, given.merge_decimals), positions)
+    if count := table.source.literals:
+        warnings.warn(f"{table.name}: {counted(count, 'literal')} left out.", stacklevel=2)
+    table = separated(table, positions[::2])[0] if given.separate_ids else table
+    return _rows(table, positions, _fact)
 
 
 def _rows(

@@ -20,6 +20,7 @@ from kgfit.data.reading.formats import graphs
 from kgfit.data.reading.headers import IsHeader, simplified
 from kgfit.data.reading.memory import from_memory
 from kgfit.data.reading.options import TableOptions
+from kgfit.data.reading.split_files import refuse_mixed_splits
 from kgfit.data.reading.table import Table
 
 if TYPE_CHECKING:
@@ -37,7 +38,9 @@ def single_sources(source: Any) -> list[Any]:
     found = paths.expanded(source)
     if is_list and all(isinstance(it, str) for it in source) and not any(map(Path.exists, found)):
         return [source]  # More likely one row of labels, for which there is a better message.
-    return [file for path in found for file in (paths.parts_in(path) or [path])]
+    files = [file for path in found for file in (paths.parts_in(path) or [path])]
+    refuse_mixed_splits(files)
+    return files
 
 
 def read_table(

@@ -79,7 +79,7 @@ def _facts_of_table(table: Table, options: FactOptions) -> Facts:
     used = _used_columns(table, options, aside)
     positions = [used[role] for role in ROLES]
     ends = positions[::2]
-    table = _with_whole_numbers(table, positions, options.merge_decimals)
+    table = with_whole_numbers(table, positions, options.merge_decimals)
     table = whole_rows(without_literals(table, positions), used, options.skip_bad_rows)
 
     unused = [at for at in table.filled() if at not in used.values()]
@@ -145,7 +145,7 @@ def _piece(table: Table, options: FactOptions, positions: list[int], unused: lis
     )
 
 
-def _with_whole_numbers(table: Table, positions: list[int], merges: bool | None) -> Table:
+def with_whole_numbers(table: Table, positions: list[int], merges: bool | None) -> Table:
     """Where the user merges them, the table with `2` for `2.0`, be that text or a float."""
     for position in positions:
         column = table.values(position)

@@ -218,6 +218,7 @@ def test_a_bad_rows_line_counts_the_lines_inside_quotes(read):
         "b,r,c\n# of cases,r,b\n",
         "node1,knows,node2\nnode2,knows,node3\n",
         text("{},relation,{}\n", [(n, n + 1) for n in range(5)]),
+        "head_id,relation,tail_id\n" + text("{},relation,{}\n", [(n, n + 1) for n in range(5)]),
         text(facts=[(f"a{n}", f"r{n}", f"b{n}") for n in range(6)]),
         text(facts=[(f"n{n}", f"r{n % 5}", f"n{n // 3}") for n in range(1, 60)]),
         text(facts=[(f"a{n}", f"r{n % 5}", f"b{n}") for n in range(30)]),

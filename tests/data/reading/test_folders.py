@@ -74,3 +74,10 @@ def test_a_list_of_relations_tells_the_order(tmp_path):
         tmp_path, {"train.txt": "a b r", "test.txt": "b a s", "relation2id.txt": "r 0\ns 1"}
     )
     assert (graph.train.labels(), graph.test.labels()) == ([tuple("arb")], [tuple("bsa")])
+
+
+@pytest.mark.parametrize("other", ["test.txt", "train_negatives.txt"])
+def test_a_pattern_never_merges_splits(tmp_path, other):
+    read(tmp_path, {"train.txt": "a r b", other: "b r a"})
+    with pytest.raises(ValueError, match="different splits"):
+        KnowledgeGraph.from_file(tmp_path / "*.txt")

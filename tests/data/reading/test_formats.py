@@ -176,7 +176,7 @@ def test_the_literals_of_kgtk_are_no_entities(read):
     assert graph.train.labels() == [("Q1", "label", "Q2")] and graph.entities.display([0]) == [
         "one"
     ]
-    assert len(read("node1\tlabel\tnode2\n1\tr\t2\n").train) == 1
+    assert len(read("node1\tlabel\tnode2\n1\tr\t2\n1\tr\t@peru\n").train) == 2
 
 
 def test_relative_iris_stay_as_written(read):

@@ -13,7 +13,7 @@ import pyarrow.json
 
 from kgfit.data.reading.files import File
 from kgfit.data.reading.formats import graphs, rdf
-from kgfit.data.reading.headers import is_kgfit_header, known_roles
+from kgfit.data.reading.headers import is_surely_kgfit_header, known_roles
 from kgfit.data.reading.memory import from_memory
 from kgfit.data.reading.options import one_or_more
 from kgfit.data.reading.table import BadRow, Table
@@ -47,7 +47,7 @@ def json_table(file: File) -> Table:
         source=file.source(format, unit="line" if by_line or unparsed else "row"),
         numbers=np.array(numbers, int) if by_line else table.numbers,
         unparsed=unparsed,
-        is_exact=is_kgfit_header(table.header or []),
+        is_exact=is_surely_kgfit_header(table.header or []),
     )
 
 
@@ -119,7 +119,7 @@ def _uniform_records(data: bytes) -> pa.Table:
     # With a schema Arrow turns no text into a date, and refuses a value of another kind.
     kinds = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
     schema = pa.schema({key: kinds.get(type(value), pa.null()) for key, value in first.items()})
-    if _is_json_ld(first) or is_kgfit_header(schema.names):
+    if _is_json_ld(first) or is_surely_kgfit_header(schema.names):
         raise ValueError("These need a closer look.")
     options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
     table = pyarrow.json.read_json(pa.BufferReader(data), parse_options=options)

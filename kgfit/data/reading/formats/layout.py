@@ -124,9 +124,14 @@ def _header(
     found = [at for at in found if at <= start or at not in comments]
     found = [at for at in found if sum(map(bool, rows[at])) > 1 and is_header(rows[at])]
     found = [at for at in found if not _is_fact(rows[at], rows.values())]
-    # Where several different rows pass for a header, the word is a label, such as `relation`.
-    is_label = len({tuple(rows[at]) for at in found if at not in comments}) > 2
-    return None if is_label or not found else next((at for at in found if at == start), found[0])
+    if not found:
+        return None
+    first = start if start in found else found[0]
+    # A word that makes several rows pass for a header, such as `relation`, is a label.
+    alike = {
+        tuple(rows[at]) for at in found if at not in comments and set(rows[at]) & set(rows[first])
+    }
+    return None if len(alike) > 2 and None in known_roles(rows[first]) else first
 
 
 def _is_fact(cells: list[str], rows: Iterable[list[str]]) -> bool:

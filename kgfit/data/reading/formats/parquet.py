@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kgfit.data.reading.files import File
-from kgfit.data.reading.headers import is_kgfit_header
+from kgfit.data.reading.headers import is_surely_kgfit_header
 from kgfit.data.reading.memory import from_memory
 from kgfit.data.reading.table import Table
 
@@ -27,4 +27,6 @@ def parquet_table(file: File) -> Table:
         raise ValueError(f"{file.name} cannot be read as Parquet: {error}") from None
     kept = [at for at, name in enumerate(names) if not name.startswith("__index_level_")]  # pandas
     source = file.source("Parquet")
-    return replace(from_memory(table.select(kept)), source=source, is_exact=is_kgfit_header(names))
+    return replace(
+        from_memory(table.select(kept)), source=source, is_exact=is_surely_kgfit_header(names)
+    )

@@ -27,7 +27,7 @@ _FORMATS = [
     ("an SQL script", _TO_TABLE, ".sql", rb"(CREATE TABLE|INSERT INTO) \S+ ?(\(|VALUES)"),
     ("YAML", "Save it as JSON.", ".yaml .yml", rb"%YAML"),
     ("an SQLite database", _TO_TABLE, "", rb"SQLite format 3\0"),
-    ("a Python pickle", _TO_TABLE, ".pkl .pickle .gpickle .pt", rb"\x80[\x02-\x05]"),
+    ("a Python pickle", _TO_TABLE, ".pkl .pickle .gpickle", rb"\x80[\x02-\x05]"),
     ("a NumPy array", "Load it, and pass it to `from_ids`.", "", rb"\x93NUMPY"),
     ("an Arrow or Feather file", _TO_TABLE, "", rb"ARROW1\0"),
     ("an HDF5 file", _TO_TABLE, "", rb"\x89HDF"),
