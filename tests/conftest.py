@@ -91,3 +91,15 @@ def shared():
     if not folder.is_dir():
         pytest.skip("There is no ../shared.")
     return folder
+
+
+@pytest.fixture(scope="session")
+def reranked():
+    """A ComplEx of the countries and its second stage, made once: do not change it."""
+    import kgfit
+
+    graph = kgfit.datasets.load("countries")
+    model = kgfit.ComplEx.from_graph(graph, hidden_channels=32, seed=0)
+    model.compile()
+    model.fit(graph.train, epochs=15, verbose=0)
+    return model.fit_reranker()

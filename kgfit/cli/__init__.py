@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from kgfit import __version__
-from kgfit.cli import ask, demo, evaluate, explain, export, inspect, report, train, tune
+from kgfit.cli import ask, demo, evaluate, explain, export, inspect, report, train, tune, update
 from kgfit.cli.messages import complain, warn
 from kgfit.cli.options import with_groups
 from kgfit.startup import choose_command_backend
@@ -35,6 +35,7 @@ for command in (
     explain.explain,
     ask.similar,
     ask.discover,
+    update.update,
     export.export,
     report.report,
 ):

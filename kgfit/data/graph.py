@@ -10,6 +10,7 @@ import numpy as np
 
 from kgfit.data import reading, splitting, storage, summary
 from kgfit.data.cleaning import cleaned
+from kgfit.data.keys import occurs_in
 from kgfit.data.paths import PathLike, Paths, expanded
 from kgfit.data.triplets import Triplets, as_numbers, joined, read_only
 from kgfit.data.vocabulary import Vocabulary
@@ -254,8 +255,20 @@ class KnowledgeGraph:
             grown = KnowledgeGraph(entities, relations, self._splits(), self._record)
             added = {"train": Triplets(grown, ids)}
         splits = {name: joined(grown, [getattr(grown, name), added[name]]) for name in added}
-        grown = grown.with_splits(**splits)._cleaned()
+        grown = grown._replaced({name: _parts(splits[name]) for name in splits}, {})._cleaned()
         return grown if names is None else grown.with_names(names)
+
+    def updated(self, added: Triplets, removed: np.ndarray, sources: list[Any]) -> KnowledgeGraph:
+        """This graph without the `removed` ids, and no longer calling an `added` fact false.
+
+        Args:
+            sources: Digests of the files that the change was read from, which the summary lists.
+        """
+        splits = {}
+        for name in SPLITS:
+            facts, gone = getattr(self, name), np.asarray(added) if "false" in name else removed
+            splits[name] = _parts(facts[~occurs_in(np.asarray(facts), gone)])
+        return self._replaced(splits, {"updates": [*self._record.get("updates", []), sources]})
 
     def summary(self) -> dict[str, Any]:
         """What was read, decided and counted, ready for JSON. `str(graph)` puts it in words."""

@@ -32,6 +32,7 @@ def summarize(graph: KnowledgeGraph, record: dict[str, Any]) -> dict[str, Any]:
         "named_entities": 0 if names is None else len(names) - names.null_count,
         "entity_types": len(graph.entities.distinct_types),
         "sources": sources,
+        "updates": record.get("updates", []),
         "duplicates": record.get("duplicates", 0),
         "literals": sum(source.get("literals", 0) for source in sources.values()),
         "overlap_removed": record.get("overlap", {}),

@@ -47,7 +47,7 @@ class Arguments:
                 raise ValueError(
                     f"The {vocabulary.kind} {vocabulary.take(untrained[:1])[0]!r} is in no "
                     "training fact, so answers about it would be noise. Add facts about it with "
-                    "`extend`."
+                    "`update`."
                 )
         if lengths:
             ids = dict(zip(ids, np.broadcast_arrays(*ids.values()), strict=True))

@@ -1,6 +1,7 @@
-"""`extend`: new entities and relations without training again."""
+"""`update` and `extend`: other facts, entities and relations without training again."""
 
 import copy
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -8,56 +9,77 @@ import numpy as np
 from kgfit import checks
 from kgfit.backend import sharding, tables
 from kgfit.backend.state import ModelState
-from kgfit.data import reading
-from kgfit.data.graph import KnowledgeGraph, Triplets
-from kgfit.data.knowledge import Knowledge
-from kgfit.data.loader import facts_of
-from kgfit.data.triplets import as_numbers
-from kgfit.inference.record import Record
+from kgfit.data.change import Change
+from kgfit.data.graph import KnowledgeGraph
+from kgfit.data.keys import occurs_in
+from kgfit.inference.record import Fitted, Record
 from kgfit.models.construction import Arguments, rebuilt
 from kgfit.models.layout import Layout
+from kgfit.models.reranking import fit_reranker
 from kgfit.training.new_rows import Batches, fit_rows
 from kgfit.training.trainer import Trainer
 
+_OLD_ROW_FREEDOM = 0.5
 
-def extend(
-    trainer: Trainer, new_facts: Any, epochs: int | None = None, names: Any = None, **options: Any
+
+def update(
+    state: ModelState, add: Any = None, remove: Any = None, names: Any = None, **options: Any
 ) -> Any:
-    """A new model that also knows these facts, and the entities and relations in them.
+    """A new model that knows the facts to `add`, and no longer those to `remove`.
 
-    Only the rows of entities and relations that were in no training fact are fitted, so without
-    an encoder all other scores stay as they are. The result keeps the optimizer and its state,
-    and `fit` on its `graph.train` goes on to train everything.
+    The evidence changes at once. The vectors of the entities in those facts are trained briefly,
+    and all others stay as they are. The second stage and the probabilities carry over.
 
     Args:
-        new_facts: Rows of labels, a table, a file, `Triplets` or an id array.
-        epochs: Passes over the new facts; by default chosen from their number.
+        add, remove: Rows of labels, a table, a file, `Triplets` or an id array.
         names: Names and types for the new entities, as for `KnowledgeGraph.with_names`. Those that
             the facts' own file or graph has come with them.
         **options: For reading a file or table, as in `KnowledgeGraph.from_file`.
     """
+    return changed(state, Change.of(state.knowledge, add, remove, names, **options))
+
+
+def extend(
+    state: ModelState, new_facts: Any, epochs: int | None = None, names: Any = None, **options: Any
+) -> Any:
+    """`update` that only adds, and fits only the rows that were in no training fact.
+
+    So without an encoder, all other embedding scores stay as they are. The result keeps the
+    optimizer and its state, and `fit` on its `graph.train` goes on to train everything.
+
+    Args:
+        epochs: Passes over the new facts; by default chosen from their number.
+    """
     if epochs is not None:
         checks.whole("epochs", epochs)
-    given = facts_of(new_facts)
-    if as_numbers(given) is None:
-        given = reading.read_facts(given, **options)
-    if not len(given):
-        raise ValueError("There are no facts to add.")
-    state = trainer.state
-    graph, training = state.knowledge.graph, state.knowledge.training
-    if not len(graph.train):  # Fitted on ids, which `graph.train` must offer for going on.
-        graph = graph.with_splits(train=training.facts)
-    graph = graph.extended(given, names)
-    facts = graph.encode(given)
-    grown, layouts = _grown(state, graph)
+    change = Change.of(state.knowledge, new_facts, None, names, **options)
+    return changed(state, change, epochs, moves_trained=False)
+
+
+def changed(
+    state: ModelState, change: Change, epochs: int | None = None, moves_trained: bool = True
+) -> Any:
+    """The model after a `change`. With `moves_trained`, rows that were trained may move too."""
+    graph, fitted = change.knowledge.graph, state.predictor().fitted
+    has_vectors = state.predictor().embedding is not None
+    if has_vectors:
+        new, layouts = _grown(state, graph)
+    else:
+        new = rebuilt(state, num_nodes=graph.num_nodes, num_relations=graph.num_relations)
     # Without the old facts' constraints, only the new entities would count as trained.
-    inherited = state.record.inherited if len(training) else state.index.constraints
+    inherited = state.record.inherited if len(state.knowledge.training) else state.index.constraints
     history, frozen = copy.deepcopy(state.record.history), state.record.frozen
-    record = Record(history, state.scale(), frozen=frozen, inherited=inherited)
-    grown.know(Knowledge(graph, Knowledge(graph).index(training.facts, facts)), record)
-    _fit_new_rows(trainer, grown, layouts, facts, epochs)
-    _hand_over_optimizer(trainer, Trainer.of(grown.model), layouts)
-    return grown.model
+    new.know(change.knowledge, Record(history, state.scale(), frozen=frozen, inherited=inherited))
+    if has_vectors:
+        _fit_rows(state, new, layouts, change, epochs, moves_trained)
+        _hand_over_optimizer(Trainer.of(state.model), Trainer.of(new.model), layouts)
+    if graph.num_relations == state.model.num_relations:
+        kept = fitted if moves_trained else Fitted(second_stage=fitted.second_stage)
+        names = {field.name for field in dataclasses.fields(kept)} - {"fingerprint", "before_refit"}
+        new.keep(**{name: getattr(kept, name) for name in names})
+    elif fitted.second_stage:  # A new relation needs rules of its own.
+        fit_reranker(new)
+    return new.model
 
 
 def _grown(state: ModelState, graph: KnowledgeGraph) -> tuple[ModelState, list[Layout]]:
@@ -83,31 +105,42 @@ def _grown(state: ModelState, graph: KnowledgeGraph) -> tuple[ModelState, list[L
     return grown, layouts
 
 
-def _fit_new_rows(
-    trainer: Trainer, grown: ModelState, layouts: list[Layout], facts: Triplets, epochs: int | None
+def _fit_rows(
+    state: ModelState,
+    new: ModelState,
+    layouts: list[Layout],
+    change: Change,
+    epochs: int | None,
+    moves_trained: bool,
 ) -> None:
-    """Trains whatever `grown` has that the trainer's model has not learned."""
-    state, weights = trainer.state, grown.model.weights
-    masks = {id(weight): layout.is_old() for weight, layout in zip(weights, layouts, strict=True)}
-    constraints = state.index.constraints
-    untrained = {
-        "entity": constraints.untrained_entities,
-        "relation": constraints.untrained_relations,
-    }
-    for kind, is_untrained in untrained.items():
-        # A row that is there but was never trained is as good as new.
-        is_kept, mask = ~is_untrained, masks[id(grown.table(kind))]
-        is_kept[state.record.frozen.get(kind, [])] = True
-        rows = np.flatnonzero(mask)
-        mask[rows, 0] = np.resize(is_kept, len(rows))
-    head, relation, tail = np.asarray(facts).T
-    old_nodes, old_relations = (masks[id(grown.table(kind))][:, 0] for kind in untrained)
-    is_new = ~(old_nodes[head] & old_relations[relation] & old_nodes[tail])
-    if is_new.any():
-        free = [(weight, ~masks[id(weight)]) for weight in grown.model.trainable_weights]
-        trained = np.flatnonzero(~untrained["entity"])
-        batches = Batches(grown, facts[is_new], state.knowledge.training.facts, trained)
-        fit_rows(grown, free, batches, trainer.recipe, epochs)
+    """Trains what `new` has that the old model has not learned, and perhaps what has changed."""
+    pairs = zip(new.model.weights, layouts, strict=True)
+    #: For each weight, how freely each value may move: from 0, not at all, to 1, as a new one.
+    freedom = {id(weight): 1 - layout.is_old().astype(np.float32) for weight, layout in pairs}
+    nodes, relations = (freedom[id(new.table(kind))][:, 0] for kind in ("entity", "relation"))
+    old, constraints = state.knowledge.training, state.index.constraints
+    # A row that is there but was never trained is as good as new.
+    for rows, kind, is_untrained in (
+        (nodes, "entity", constraints.untrained_entities.copy()),
+        (relations, "relation", constraints.untrained_relations.copy()),
+    ):
+        is_untrained[state.record.frozen.get(kind, [])] = False
+        rows[rows == 0] = np.resize(is_untrained, np.count_nonzero(rows == 0))
+    added = change.added
+    if moves_trained and len(old):
+        # An old entity moves as far as its facts have changed.
+        news = np.asarray(added)[~occurs_in(np.asarray(added), old.facts)]
+        changes = np.bincount(np.append(news[:, ::2], change.removed[:, ::2]), None, len(nodes))
+        share = changes / (changes + new.knowledge.degrees + 1)
+        share[state.record.frozen.get("entity", [])] = 0
+        nodes[:] = np.maximum(nodes, _OLD_ROW_FREEDOM * share)
+    head, relation, tail = np.asarray(added).T
+    added = added[nodes[head] + relations[relation] + nodes[tail] > 0]
+    kept = old.facts[~occurs_in(old.facts, change.removed)]
+    batches = Batches(new, added, kept, np.flatnonzero(~constraints.untrained_entities), nodes)
+    if batches.count:
+        free = [(weight, freedom[id(weight)]) for weight in new.model.trainable_weights]
+        fit_rows(new, free, batches, Trainer.of(state.model).recipe, epochs)
 
 
 def _hand_over_optimizer(old: Trainer, new: Trainer, layouts: list[Layout]) -> None:

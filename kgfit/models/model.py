@@ -244,7 +244,8 @@ class KGEModel(keras.Model):
     export_embeddings = on_state(vectors.export_embeddings)
     get_weights = on_state(vectors.get_weights)
     set_weights = on_state(vectors.set_weights)
-    extend = on_trainer(growth.extend)
+    update = on_state(growth.update)
+    extend = on_state(growth.extend)
     for_sharing = on_state(sharing.for_sharing)
 
     # The calls of PyTorch Geometric and K3-Node, for hand-written loops.

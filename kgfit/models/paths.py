@@ -14,7 +14,7 @@ from kgfit.data.graph import SPLITS, KnowledgeGraph
 from kgfit.data.knowledge import Knowledge
 from kgfit.inference.predictor import Predictor
 from kgfit.inference.record import Record
-from kgfit.models import construction, evaluation, reranking, saving
+from kgfit.models import construction, evaluation, growth, reranking, saving
 from kgfit.models.forwarding import on_predictor, on_state
 from kgfit.models.model import KGEModel
 from kgfit.training.inputs import training_input
@@ -99,6 +99,7 @@ class PathRanker(keras.Model):
     explain = on_predictor(Predictor.explain)
     discover = on_predictor(Predictor.discover)
 
+    update = on_state(growth.update)
     save = on_state(saving.save)
     save_assets = on_state(saving.save_assets)
     load_assets = on_state(saving.load_assets)
@@ -126,6 +127,9 @@ class _PathState(ModelState):
     def keep(self, **fitted: Any) -> None:
         self.record.fitted = dataclasses.replace(self.record.fitted, **fitted)
         self._predictor = None
+
+    def build(self) -> None:
+        """There are no layers."""
 
     def streams(self) -> Streams:
         return Streams([], self.model.num_nodes)

@@ -1,16 +1,21 @@
 """One self-contained HTML page about a model."""
 
+from collections import Counter
+from typing import Any
+
 import jinja2
 import numpy as np
 
-from kgfit.models import KGEModel, ModelState
+from kgfit.inference.predictor import Predictor
+from kgfit.models import KGEModel, ModelState, PathRanker
 from kgfit.report import charts
 from kgfit.report.entity_map import entity_map
+from kgfit.report.paths import drawing
 from kgfit.workflow import assess
 
 __all__ = ["page"]
 
-_NEW_FACTS, _MOST_RELATIONS = 20, 500
+_NEW_FACTS, _DRAWN_PATHS, _MOST_RULES, _MOST_RELATIONS = 20, 5, 20, 500
 # Facts × entities up to which the search for new facts takes about a minute or less.
 _MOST_SEARCHED = 10**10
 
@@ -24,7 +29,7 @@ _templates = jinja2.Environment(
 _templates.filters.update(whole="{:,.0f}".format, decimal="{:.3f}".format)
 
 
-def page(model: KGEModel, title: str = "Model report") -> str:
+def page(model: KGEModel | PathRanker, title: str = "Model report") -> str:
     """The HTML: metrics beside the baselines', learning curves, a map and the top new facts.
 
     It has no script and loads nothing. What the model has no facts or history for is left out.
@@ -38,6 +43,9 @@ def page(model: KGEModel, title: str = "Model report") -> str:
     assessment = assess(model) if is_unseen or before_refit else None
     work = len(knowledge.training) * model.num_nodes
     found = predictor.discover(k=_NEW_FACTS) if 0 < work <= _MOST_SEARCHED else None
+    explained = []
+    if found and predictor.fitted.second_stage:
+        explained = [predictor.explainer.explain(np.array(fact), 1) for fact in found.ids]
     return _templates.get_template("page.html").render(
         title=title,
         model=model,
@@ -48,8 +56,23 @@ def page(model: KGEModel, title: str = "Model report") -> str:
         curves=charts.learning_curves(run.history, run.kept_epoch),
         by_degree=assessment and charts.bars(assessment["by_degree"], "degree", "mrr"),
         by_rank=assessment and charts.bars(assessment["by_rank"], "rank", "share"),
-        map=entity_map(predictor),
+        map=predictor.embedding and entity_map(predictor),
         is_too_large=work > _MOST_SEARCHED,
         found=found and list(zip(found.names, found.scores, strict=True)),
+        paths=[(why, drawn) for why in explained if (drawn := drawing(why))][:_DRAWN_PATHS],
+        rules=_strongest_rules(predictor),
         precision=found and found.precision_in_words,
     )
+
+
+def _strongest_rules(predictor: Predictor) -> list[dict[str, Any]]:
+    """The surest rules, each once, and at most three for a relation."""
+    if (stage := predictor.fitted.second_stage) is None:
+        return []
+    relations, chosen = predictor.index.relations, {}
+    counts: Counter[str] = Counter()
+    for rule in stage.rules.table(relations.display(np.arange(len(relations))))[:2000].to_pylist():
+        if rule["rule"] not in chosen and counts[rule["relation"]] < 3:
+            chosen[rule["rule"]] = rule
+            counts[rule["relation"]] += 1
+    return list(chosen.values())[:_MOST_RULES]

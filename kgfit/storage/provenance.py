@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import operator
 import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,8 +22,10 @@ def is_model_of(path: Path, graph: "KnowledgeGraph") -> bool:
     """Whether `path` holds a model of the source that `graph` was read from, however it changed."""
     try:
         with zipfile.ZipFile(path) as archive:
-            saved = _sources(archive)
-            given = graph.summary()["sources"]
+            saved = _record(archive)["sources"]
+            given, updates = operator.itemgetter("sources", "updates")(graph.summary())
+            if _record(archive).get("updates", []) != updates:
+                return False
             if not saved or saved.keys() != given.keys():
                 return False
             if all(_each(saved, "path_digest") + _each(given, "path_digest")):
@@ -39,13 +42,13 @@ def source_of(path: Path) -> str:
     """A digest of the paths that a model's facts were read from, or else of the model's own."""
     digests: list[str | None] = []
     with contextlib.suppress(*_NO_MODEL), zipfile.ZipFile(path) as archive:
-        digests = _each(_sources(archive), "path_digest")
+        digests = _each(_record(archive)["sources"], "path_digest")
     known = digests if digests and all(digests) else path.resolve()
     return hashlib.sha256(ascii(known).encode()).hexdigest()[:16]
 
 
-def _sources(archive: zipfile.ZipFile) -> dict[str, dict[str, Any]]:
-    return json.loads(archive.read(f"{_GRAPH}/graph.json"))["record"]["sources"]
+def _record(archive: zipfile.ZipFile) -> dict[str, Any]:
+    return json.loads(archive.read(f"{_GRAPH}/graph.json"))["record"]
 
 
 def _each(sources: dict[str, dict[str, Any]], key: str) -> list[str | None]:

@@ -1,6 +1,6 @@
-"""Fitting the rows of new entities and relations, while all others stay as they are.
+"""Fitting the rows that an update touches, while all others stay as they are.
 
-New facts alone would only pull a new entity up, until it led the answers to every query. So it also
+New facts alone would only pull an entity up, until it led the answers to every query. So it also
 competes in a sample of the old facts' queries, weighted to stand for them all. `fit` could do
 that too, but compiling its step takes longer than the whole of this.
 """
@@ -36,6 +36,8 @@ _SIZES = {True: (1024, 1024, 128), False: (128, 128, 32)}
 _OLD_WEIGHT = 2.0
 # Made-up facts for each entity.
 _MOST_MADE_UP = 20
+# The old facts of a free entity that it learns from again.
+_REHEARSED = 8
 
 
 class Batch(NamedTuple):
@@ -48,33 +50,50 @@ class Batch(NamedTuple):
 
 
 class Batches:
-    """The batches that new rows learn from.
+    """The batches that the free rows learn from.
 
     Args:
-        new, old: The facts that touch a new row, and the earlier training facts.
+        new, old: The new facts that touch a free row, and the earlier training facts.
         trained: The ids of the entities that were trained.
+        freedom: `(num_nodes,)`, above zero for the entities whose rows may move.
 
     Attributes:
+        count: The batches in an epoch.
         log_draws: For each entity, the log of how often a batch has it as a negative.
     """
 
     def __init__(
-        self, state: ModelState, new: Triplets, old: np.ndarray, trained: np.ndarray
+        self,
+        state: ModelState,
+        new: Triplets,
+        old: np.ndarray,
+        trained: np.ndarray,
+        freedom: np.ndarray,
     ) -> None:
-        self._random, num_nodes = np.random.default_rng(state.model.seed), new.graph.num_nodes
+        self._random, num_nodes = np.random.default_rng(state.model.seed), len(freedom)
         self._new, self._trained = np.asarray(new), trained
         self._weights = np.ones(len(new)) if new.weights is None else new.weights
-        self._fact_ids = state.knowledge.training.positions(self._new).astype(np.int32)
         self._untrained = np.setdiff1d(self._new[:, [0, 2]], trained)
-        self._old = old = old if len(old) else self._made_up()
+        self._old = old = old if len(old) or not len(new) else self._made_up()
+        degrees = np.bincount(old[:, [0, 2]].ravel(), minlength=num_nodes)
+        self._rehearse((freedom > 0) * _REHEARSED / np.maximum(degrees, _REHEARSED))
+        self._fact_ids = state.knowledge.training.positions(self._new).astype(np.int32)
         most, self._old_size, self._negatives = _SIZES[state.embedding.interaction.is_product]
         # An encoder sees nothing of the facts in a batch, so a batch must leave some out.
-        self.count = max(math.ceil(len(new) / most), min(len(new), 4))
-        degrees = np.bincount(old[:, [0, 2]].ravel(), minlength=num_nodes)[trained]
-        self._odds = (degrees + degrees.mean()) / (2 * degrees.sum())
+        self.count = max(math.ceil(len(self._new) / most), min(len(self._new), 4))
+        odds = degrees[trained] + max(degrees[trained].mean(), 1e-9)
+        self._odds = odds / odds.sum()
         draws = np.full(num_nodes, min(self._negatives / max(len(self._untrained), 1), 1.0))
         draws[trained] = self._negatives * self._odds
         self.log_draws = np.log(draws, dtype=np.float32)
+
+    def _rehearse(self, shares: np.ndarray) -> None:
+        """Moves a share of each free entity's old facts among the new, or it would forget them."""
+        chances = shares[self._old[:, ::2]].max(axis=1)
+        is_drawn = self._random.random(len(chances)) < chances
+        self._new = np.concatenate([self._new, self._old[is_drawn]])
+        self._weights = np.append(self._weights, 1 / chances[is_drawn])
+        self._old = self._old[chances == 0]
 
     def _made_up(self) -> np.ndarray:
         """Random facts in place of those that the model does not hold, as dense as the new ones."""
@@ -87,7 +106,8 @@ class Batches:
         random, size = self._random, math.ceil(len(self._new) / self.count)
         share = _OLD_WEIGHT * len(self._old) / (self._old_size * self.count)
         for rows in np.resize(random.permutation(len(self._new)), (self.count, size)):
-            facts = np.concatenate([self._new[rows], random.choice(self._old, self._old_size)])
+            old = random.choice(self._old if len(self._old) else self._new, self._old_size)
+            facts = np.concatenate([self._new[rows], old])
             weights = np.concatenate([self._weights[rows], np.full(self._old_size, share)])
             untrained = random.permutation(self._untrained)[: self._negatives]
             trained = random.choice(self._trained, self._negatives, p=self._odds)
@@ -106,8 +126,8 @@ def fit_rows(
     recipe: Recipe,
     epochs: int | None,
 ) -> None:
-    """Trains, by Adagrad, each variable's values where its booleans are true."""
-    parts = [_Part(variable, mask) for variable, mask in free if mask.any()]
+    """Trains, by Adagrad, each variable's values as far as they are free, from 0 to 1."""
+    parts = [_Part(variable, freedom) for variable, freedom in free if freedom.any()]
     variables = [part.variable for part in parts]
     # The softmax, whichever loss trained the model: it alone weighs new entities against old.
     recipe = recipe.replace(loss="softmax", dropout=0.0, relation_prediction=0.0)
@@ -141,11 +161,11 @@ def fit_rows(
 class _Part:
     """The rows of a variable that hold free values, on the host."""
 
-    def __init__(self, variable: keras.Variable, is_free: np.ndarray) -> None:
+    def __init__(self, variable: keras.Variable, freedom: np.ndarray) -> None:
         self.variable, values = variable, backend.to_numpy(variable)
-        self.ids = np.flatnonzero(is_free.reshape(len(is_free), -1).any(axis=1)).astype(np.int32)
+        self.ids = np.flatnonzero(freedom.reshape(len(freedom), -1).any(axis=1)).astype(np.int32)
         self.rows = values[self.ids]
-        self._rates = is_free[self.ids] * np.float32(_RATE * (values[:4096].std() or 0.1))
+        self._rates = freedom[self.ids] * np.float32(_RATE * (values[:4096].std() or 0.1))
         self._squares = np.full_like(self.rows, 1e-20)
 
     def descend(self, gradient: np.ndarray, decay: float) -> None:

@@ -58,7 +58,7 @@ def test_the_map_keeps_clusters_apart(tiny):
     model = kgfit.DistMult.from_graph(tiny, hidden_channels=8)
     teams = np.array([int(label[1:]) % 3 for label in tiny.entities])
     model.set_embeddings(np.eye(8)[teams] + np.random.default_rng(0).normal(0, 0.02, (20, 8)))
-    dots = entity_map(model).dots
+    dots = entity_map(model.predictor).dots
     places, team = np.array([dot[:2] for dot in dots]), [int(dot[2][1:]) % 3 for dot in dots]
     distances, together = (
         np.linalg.norm(places[:, None] - places, axis=2),

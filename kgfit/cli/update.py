@@ -1,0 +1,50 @@
+"""`kgfit update`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from kgfit.cli.messages import note
+from kgfit.cli.options import ModelFile, Overwrite
+from kgfit.cli.sources import Reading
+
+
+def update(
+    model: ModelFile,
+    reading: Reading,
+    out: Annotated[Path, Option(metavar="FILE", help="Where to save the new model, as .keras.")],
+    add: Annotated[list[str] | None, Option(metavar="FILE", help="Facts to add.")] = None,
+    remove: Annotated[list[str] | None, Option(metavar="FILE", help="Facts to take out.")] = None,
+    names: Annotated[
+        Path | None, Option(metavar="FILE", help="Names and types for the new entities.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Add facts to a model and remove others, without training it again."""
+    import kgfit
+    from kgfit.data.change import Change
+    from kgfit.data.paths import input_files
+    from kgfit.storage.atomic import check_writable
+    from kgfit.storage.claims import claimed_for_model
+
+    if not (add or remove):
+        raise ValueError("Give --add FILE, --remove FILE, or both.")
+    check_writable(out, [".keras"])
+    inputs = [model, names, *input_files([*(add or []), *(remove or [])])]
+    loaded = kgfit.load(model)
+
+    from kgfit.models import ModelState, growth
+
+    state = ModelState.of(loaded)
+    given = ([*map(Path, paths)] if paths else None for paths in (add, remove))
+    change = Change.of(state.knowledge, *given, names=names, **reading.options())
+    with claimed_for_model(out, graph := change.knowledge.graph, inputs, overwrite):
+        growth.changed(state, change).save(out, include_optimizer=loaded.compiled)
+    before, after = state.knowledge, change.knowledge
+    added = len(after.known) - len(before.known) + len(change.removed)
+    note(
+        f"Added {added:,} fact{'s' * (added != 1)} and removed {len(change.removed):,}. New "
+        f"entities: {graph.num_nodes - before.graph.num_nodes:,}; new relations: "
+        f"{graph.num_relations - before.graph.num_relations:,}. Saved {out}."
+    )
