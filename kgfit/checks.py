@@ -37,7 +37,7 @@ def positive(name: str, value: Any) -> float:
 
 def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
     """`value`, if it is among `choices`."""
-    if not any(value == choice for choice in choices):
+    if value not in tuple(choices):  # A dictionary would refuse a value that has no hash.
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"`{name}` must be one of {listed}, but it is {value!r}.")
     return value

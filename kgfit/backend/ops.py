@@ -58,25 +58,25 @@ def sum_of_gaps(gaps: SumOfGaps, queries: Tensor, candidates: Tensor) -> Tensor:
     return distances(by_channel(queries), by_channel(candidates))
 
 
-def top_visible(scores: Tensor, hidden: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """The columns and the values of each row's `k` highest scores that are not hidden."""
+def top_visible(scores: Tensor, mask: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The columns and the values of each row's `k` highest scores that `mask` leaves."""
     width = scores.shape[1]
     if width < _FOLDS * _FOLDS * k:
-        values, columns = ops.top_k(_visible(scores, hidden), min(k, width))
+        values, columns = ops.top_k(_visible(scores, mask), min(k, width))
         return columns, values
     # `top_k` is slow and a maximum is fast. So fold each row onto itself: its k best scores are
     # in the k best places of the folded row, or in the columns left over.
     size = width // _FOLDS
     folds = [slice(fold * size, (fold + 1) * size) for fold in range(_FOLDS)]
-    folded = functools.reduce(ops.maximum, (_visible(scores[:, f], hidden[:, f]) for f in folds))
+    folded = functools.reduce(ops.maximum, (_visible(scores[:, f], mask[:, f]) for f in folds))
     places = ops.cast(ops.top_k(folded, k)[1], "int32")
     columns = [places + fold.start for fold in folds]
     columns += [ops.full_like(places[:, :1], column) for column in range(_FOLDS * size, width)]
     columns = ops.concatenate(columns, axis=1)
-    chosen = (ops.take_along_axis(part, columns, axis=1) for part in (scores, hidden))
+    chosen = (ops.take_along_axis(part, columns, axis=1) for part in (scores, mask))
     values, best = ops.top_k(_visible(*chosen), k)
     return ops.take_along_axis(columns, best, axis=1), values
 
 
-def _visible(scores: Tensor, hidden: Tensor) -> Tensor:
-    return ops.where(hidden, -math.inf, scores)
+def _visible(scores: Tensor, mask: Tensor) -> Tensor:
+    return ops.where(mask, -math.inf, scores)

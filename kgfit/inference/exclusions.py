@@ -50,12 +50,13 @@ class Exclusions(NamedTuple):
             mask = (~self.constraints.takes[role]).take(self.constraints.kinds)
         else:
             mask = self._misfits(np.array([role]), np.arange(num_nodes))
-        mask[anchor] |= not self._may_loop(np.array(role))
+        if not self._may_loop(np.int32(role)):
+            mask[anchor] = True
         if self.known is not None:
             mask[self.known.answers_of(anchor, role)] = True
         return mask
 
-    def _may_loop(self, roles: np.ndarray) -> np.ndarray:
+    def _may_loop(self, roles: np.ndarray | np.integer) -> np.ndarray:
         if self.anchors or self.constraints is None:
             return np.full(roles.shape, not self.anchors)
         return self.constraints.loops[roles % len(self.constraints.loops)]

@@ -140,5 +140,5 @@ class Questions:
         }
         cells["problem"] = from_strings([self._problem(at) for at in bad])
         table = pa.concat_tables([table, pa.table(cells)], promote_options="default")
-        numbers = from_integers(np.append(positions, bad) + 1)
-        return table.add_column(0, "query", numbers).sort_by("query")
+        queries = from_integers(np.append(positions, bad) + 1)
+        return table.add_column(0, "query", queries).sort_by("query")

@@ -114,7 +114,8 @@ class EmbeddingScorer(Scorer):
 
     def candidates(self, ids: np.ndarray) -> tuple[Tensor, ...]:
         key = int(ids[0]), int(ids[-1]), len(ids)
-        is_range = len(ids) == key[1] + 1 == self.num_nodes or np.diff(ids).max(initial=0) <= 1
+        is_all = len(ids) == self.num_nodes and not self.is_compiled  # Else it may be filled up.
+        is_range = is_all or np.diff(ids).max(initial=0) <= 1
         if is_range and key in self._kept:
             return self._kept[key]
         columns = self.compiled("columns", self._columns)(self._encoded, ids)

@@ -9,12 +9,13 @@ import numpy as np
 
 #: A NumPy array, or a tensor of the Keras backend.
 Tensor: TypeAlias = Any
+_ARRAYS = np.ndarray, np.generic
 
 
 def namespace(*tensors: Tensor) -> Any:
     """The operations that suit `tensors`. Keras is imported only once one of them is its own."""
     for tensor in tensors:
-        if not isinstance(tensor, np.ndarray | np.generic):
+        if not isinstance(tensor, _ARRAYS):
             return _keras_ops()
     return _NUMPY
 
@@ -66,10 +67,10 @@ class _NumPyOps:
         return -np.stack([gaps.pairs(query, candidates) for query in queries])
 
     def top_visible(
-        self, scores: np.ndarray, hidden: np.ndarray, k: int
+        self, scores: np.ndarray, mask: np.ndarray, k: int
     ) -> tuple[np.ndarray, np.ndarray]:
         negated = np.negative(scores)
-        negated[hidden] = np.inf
+        negated[mask] = np.inf
         rows = np.arange(len(scores))[:, None]
         if scores.shape[1] <= max(256, 2 * k):
             columns = negated.argsort(axis=1)[:, :k]

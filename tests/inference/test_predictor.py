@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kgfit
+from tests.family import Paired
 
 
 def facts_in(*splits):
@@ -187,3 +188,10 @@ def test_answers_follow_the_weights(build):
 def test_bad_queries_name_the_cause(loaded, query, options, message):
     with pytest.raises(ValueError, match=message):
         loaded("complex").predict_tails(*query, **options)
+
+
+def test_lists_of_candidates_with_the_same_ends_are_not_confused(cube):
+    model = Paired(16, 2, 4, seed=0)  # A short list is filled up to as many as all entities.
+    for candidates in ([1, 2, 15], [1, 7, 15]):
+        answers = model.predict_tails(0, 0, candidates=np.array(candidates))
+        assert answers.scores == pytest.approx(cube(model)[0, 0, answers.ids], abs=1e-7)
