@@ -1,7 +1,7 @@
 """A model of your own gets kgfit's training, ranking, prediction and saving.
 
-This one is MuRE (Balažević et al. 2019) without its biases: a relation stretches the head, then
-shifts it, and the tail should lie close to the result.
+In this one a relation stretches the head, then shifts it, and the tail should lie close to the
+result.
 """
 
 import kgfit  # Before Keras, so that it can choose a backend that is installed.
@@ -12,7 +12,7 @@ from keras import ops
 from kgfit.backend import Tensor
 
 
-class MuRE(kgfit.KGEModel):
+class StretchAndShift(kgfit.KGEModel):
     """`score = -‖head * (1 + stretch) + shift - tail‖`."""
 
     similarity = kgfit.scoring.euclidean
@@ -24,7 +24,7 @@ class MuRE(kgfit.KGEModel):
 
 
 graph = kgfit.datasets.load("countries")
-model = MuRE.from_graph(graph, hidden_channels=64, seed=0)
+model = StretchAndShift.from_graph(graph, hidden_channels=64, seed=0)
 model.compile()
 model.fit(graph.train, epochs=20, verbose=0)
 model.evaluate(graph.test, verbose=2)

@@ -98,11 +98,9 @@ class DURA(Regularizer):
 
     needs_query: ClassVar = True
 
-    def of_queries(
-        self, interaction: Interaction, anchors: Tensor, relations: Tensor, answers: Tensor
-    ) -> Tensor:
-        moved = ((ends, interaction.ask(ends, relations).queries[0]) for ends in (anchors, answers))
-        return self.weight * sum(0.5 * dot(ends, ends) + 1.5 * dot(q, q) for ends, q in moved)
+    def penalties(self, queries: "Queries") -> Tensor:
+        sizes = (0.5 * dot(ends, ends) + 1.5 * dot(moved, moved) for ends, moved in queries.moved())
+        return optimization_barrier(self.weight * sum(sizes))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,22 @@ os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+#: The models that the default run puts through every shared test.
+ALWAYS_TESTED = {"transe", "rotate", "distmult", "complex", "rgcn"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """For any other built-in model, a test is slow unless it is marked `every_model`."""
+    models = getattr(sys.modules.get("kgfit.models"), "MODELS", {})
+    others = {name: kind for name, kind in models.items() if name not in ALWAYS_TESTED}
+    for item in items:
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        given = {value for value in values if isinstance(value, str | type)}
+        if given & {*others, *others.values()} and not item.get_closest_marker("every_model"):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
@@ -58,14 +75,13 @@ def graph():
 @pytest.fixture(scope="session")
 def build(graph):
     """`build(name)` is a new model of `graph`, whose scores are far enough apart to order."""
+    from tests import oracles
     from tests.family import KINDS
 
     def built(name, **options):
         model = KINDS[name].from_graph(graph, hidden_channels=4, seed=0, **options)
         model.predict(graph.train[:1])
-        random = np.random.default_rng(0)
-        model.set_weights([random.normal(0, 0.7, w.shape).astype("float32") for w in model.weights])
-        return model
+        return oracles.randomized(model, spread=0.7)
 
     return built
 

@@ -1,6 +1,7 @@
 """What the models should compute, in plain NumPy and float64."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 import kgfit
 
@@ -9,10 +10,11 @@ def table(layer):
     return layer.get_weights()[0].astype("float64")
 
 
-def randomized(model, seed=0):
+def randomized(model, seed=0, spread=1.0):
     """The model with weights of order one, so that a wrong term shows in its scores."""
     random = np.random.default_rng(seed)
-    model.set_weights([random.normal(size=weight.shape) for weight in model.weights])
+    drawn = ((weight.name, random.normal(0, spread, weight.shape)) for weight in model.weights)
+    model.set_weights([0.5 + abs(draw) if "variance" in name else draw for name, draw in drawn])
     return model
 
 
@@ -43,12 +45,89 @@ def complex_(model, head, relation, tail):
     return (as_complex(head) * as_complex(relation) * as_complex(tail).conj()).sum(-1).real
 
 
+def rescal(model, head, relation, tail):
+    matrix = relation.reshape(*relation.shape[:-1], model.hidden_channels, -1)
+    return np.einsum("...i,...ij,...j->...", head, matrix, tail)
+
+
+def tucker(model, head, relation, tail):
+    return np.einsum("kij,...i,...k,...j->...", model.core.numpy(), head, relation, tail)
+
+
+def simple(model, head, relation, tail):
+    (h_as_head, h_as_tail), (t_as_head, t_as_tail), (forward, backward) = (
+        np.split(rows, 2, axis=-1) for rows in (head, tail, relation)
+    )
+    return (
+        (h_as_head * forward * t_as_tail).sum(-1) + (t_as_head * backward * h_as_tail).sum(-1)
+    ) / 2
+
+
+def quate(model, head, relation, tail):
+    def as_matrices(rows):
+        """Quaternions multiply as these complex matrices do."""
+        a, b, c, d = np.split(rows, 4, axis=-1)
+        entries = np.stack([a + 1j * b, c + 1j * d, -c + 1j * d, a - 1j * b], axis=-1)
+        return entries.reshape(*a.shape, 2, 2)
+
+    head, relation, tail = map(as_matrices, (head, relation, tail))
+    if model.normalize:
+        relation = relation / np.sqrt(np.linalg.det(relation))[..., None, None]
+    return ((head @ relation) * tail.conj()).real.sum((-1, -2, -3)) / 2
+
+
+def mure(model, head, relation, tail):
+    stretch, shift = np.split(relation, 2, axis=-1)
+    distance = np.linalg.norm(head[..., :-2] * stretch - (tail[..., :-2] + shift), axis=-1)
+    return -(distance**2) + head[..., -2] + tail[..., -1]
+
+
+def pairre(model, head, relation, tail):
+    if model.normalize:
+        head, tail = (ends / np.linalg.norm(ends, axis=-1, keepdims=True) for ends in (head, tail))
+    of_head, of_tail = np.split(relation, 2, axis=-1)
+    return -np.linalg.norm(head * of_head - tail * of_tail, model.p_norm, axis=-1)
+
+
+def transh(model, head, relation, tail):
+    shift, normal = np.split(relation, 2, axis=-1)
+    normal = normal / np.linalg.norm(normal, axis=-1, keepdims=True)
+    head, tail = (ends - (normal * ends).sum(-1, keepdims=True) * normal for ends in (head, tail))
+    return -(np.linalg.norm(head + shift - tail, axis=-1) ** (2 if model.squared else 1))
+
+
+def conve(model, head, relation, tail):
+    def normalized(layer, values):
+        gamma, beta, mean, variance = layer.get_weights()
+        return gamma * (values - mean) / np.sqrt(variance + layer.epsilon) + beta
+
+    channels, kernel = model.hidden_channels, model.kernel.numpy()
+    height = {4: 2, 6: 2, 8: 2, 12: 3, 200: 10}[channels]
+    head, relation = np.broadcast_arrays(head[..., :-1], relation)
+    image = np.concatenate([head, relation], axis=-1).reshape(*head.shape[:-1], 2 * height, -1)
+    if model.interleave:
+        image = image[..., np.arange(2 * height).reshape(2, -1).T.ravel(), :]
+    windows = sliding_window_view(normalized(model.image_norm, image), kernel.shape[:2], (-2, -1))
+    maps = np.maximum(normalized(model.map_norm, np.tensordot(windows, kernel)), 0)
+    hidden = maps.reshape(*head.shape[:-1], -1) @ model.projection.numpy()
+    hidden = np.maximum(normalized(model.hidden_norm, hidden), 0)
+    return (hidden * tail[..., :-1]).sum(-1) + tail[..., -1]
+
+
 FORMULAS = {
     "TransE": transe,
     "RotatE": rotate,
     "DistMult": distmult,
     "ComplEx": complex_,
     "RGCN": distmult,
+    "RESCAL": rescal,
+    "TuckER": tucker,
+    "SimplE": simple,
+    "QuatE": quate,
+    "MuRE": mure,
+    "PairRE": pairre,
+    "TransH": transh,
+    "ConvE": conve,
 }
 
 

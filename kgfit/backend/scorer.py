@@ -23,7 +23,7 @@ class BackendScorer(EmbeddingScorer):
     """Scores by a model's present weights. Call `refresh` before use.
 
     Args:
-        in_numpy: For a built-in model, makes its embedding from the rows of entities and relations.
+        in_numpy: For a built-in model, makes its embedding from `tables` and `shared_weights`.
     """
 
     is_compiled = True
@@ -32,7 +32,7 @@ class BackendScorer(EmbeddingScorer):
         self,
         embedding: Embedding,
         model: keras.Model,
-        in_numpy: Callable[[np.ndarray, np.ndarray], Embedding] | None = None,
+        in_numpy: Callable[..., Embedding] | None = None,
     ) -> None:
         super().__init__(embedding)
         self.devices = sharding.device_counts()[0]
@@ -69,6 +69,10 @@ class BackendScorer(EmbeddingScorer):
         nodes, relations = self.embedding.encoder.rows(self._encoded), self.embedding.relation_table
         return backend.host_view(nodes), backend.host_view(relations.embeddings)
 
+    def shared_weights(self) -> dict[str, np.ndarray]:
+        """What the formula reads beside those rows."""
+        return {name: backend.host_view(w) for name, w in self.embedding.shared_weights.items()}
+
     @property
     def cosines(self) -> "BackendScorer":  # type: ignore[override]
         self._cosines.refresh()
@@ -91,7 +95,7 @@ class BackendScorer(EmbeddingScorer):
         if count > _FEW_QUERIES or self._in_numpy is None:
             return self
         if self._on_host is None:
-            self._on_host = EmbeddingScorer(self._in_numpy(*self.tables()))
+            self._on_host = EmbeddingScorer(self._in_numpy(*self.tables(), self.shared_weights()))
         self._on_host.scale = self.scale
         return self._on_host
 

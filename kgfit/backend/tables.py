@@ -1,6 +1,9 @@
 """Make tables and optimizer slots where they will stay, with no second copy on the way."""
 
+import contextlib
+import contextvars
 import math
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +16,8 @@ from kgfit.backend import keras_internals, memory, placement, sharding
 #: Floats that are moved at a time. A larger table is never copied whole.
 BLOCK = 2**21
 SMALLER = "Lower `hidden_channels`, or divide the model with `kgfit.distribution.shard`."
+
+_most_reals = contextvars.ContextVar("most_reals", default=math.inf)
 
 #: Maps `start` and `stop` to those rows of a table.
 Rows = Callable[[int, int], np.ndarray]
@@ -44,8 +49,20 @@ class _Full(keras.Initializer):
         return placement.full(shape, self.value, dtype, self.layout)
 
 
+@contextlib.contextmanager
+def from_file_of(size: int) -> Iterator[None]:
+    """Refuses meanwhile any table that weights of so many bytes cannot hold in half precision."""
+    token = _most_reals.set(size / 2)
+    try:
+        yield
+    finally:
+        _most_reals.reset(token)
+
+
 def require(count: int, channels: int, devices: tuple[int, int] = (1, 1)) -> None:
     """Refuses a table that does not fit."""
+    if count * channels > _most_reals.get():
+        raise ValueError(f"it is too small for {count:,} rows of {channels:,} reals.")
     what = f"A table of {count:,} rows of {channels:,} reals"
     memory.require(4 * count * channels, what, SMALLER, devices)
 
@@ -63,6 +80,14 @@ def embedding(name: str, count: int, channels: int, rows: Rows) -> keras.layers.
     if not at_once:
         fill(layer.embeddings, count, rows)
     return layer
+
+
+def shared_weight(model: keras.Model, name: str, shape: tuple[int, ...]) -> keras.Variable:
+    """A new weight of `model`, drawn between -1 and 1 by its seed, alike on every backend."""
+    require(shape[0], width := math.prod(shape[1:]))
+    rows = draws(model.seed + zlib.crc32(name.encode()), width)
+    values = rows(0, shape[0]).reshape(shape)
+    return model.add_weight(shape, lambda *_, **__: values, autocast=False, name=name)
 
 
 def build_slots(optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -> None:

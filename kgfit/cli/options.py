@@ -19,7 +19,12 @@ Data = Annotated[
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved .keras file.")]
 ModelName = Annotated[
-    str, typer.Option(metavar="NAME", help="complex, distmult, transe, rotate, rgcn or paths.")
+    str,
+    typer.Option(
+        metavar="NAME",
+        help="complex, distmult, transe, rotate, rescal, tucker, simple, quate, mure, pairre, "
+        "transh, conve, rgcn or paths.",
+    ),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Fixes the weights, batches and negatives.")]
 Overwrite = Annotated[

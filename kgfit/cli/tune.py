@@ -64,7 +64,7 @@ def tune(
     ] = None,
     overwrite: Overwrite = False,
     model: Annotated[
-        str | None, Option(metavar="NAMES", help="Search only these, such as complex,rotate.")
+        str | None, Option(metavar="NAMES", help="Search these, such as complex,mure, or all.")
     ] = None,
     space: Annotated[
         list[str] | None,

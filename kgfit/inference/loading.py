@@ -9,6 +9,7 @@ from kgfit.inference.record import Record
 from kgfit.inference.scorers import EmbeddingScorer
 from kgfit.scoring.embedding import Embedding
 from kgfit.scoring.formulas import FORMULAS
+from kgfit.storage.members import within
 from kgfit.storage.model_file import PATH_RANKER, ModelFile, naming_faults
 
 
@@ -29,7 +30,8 @@ def load_predictor(path: str | os.PathLike[str]) -> Predictor:
                 index = GraphIndex(file.knowledge, record.inherited)
             if tables is None:
                 return Predictor(None, index, record.fitted)
-            embedding = Embedding.of_arrays(FORMULAS[file.kind], file.arguments, *tables)
+            shared = within(file.index(), "shared")
+            embedding = Embedding.of_arrays(FORMULAS[file.kind], file.arguments, *tables, shared)
             scorer = EmbeddingScorer(embedding, scale=record.scale or 1.0)
             return Predictor(scorer, index, record.fitted.checked(scorer))
     models = importlib.import_module("kgfit.models")

@@ -7,6 +7,7 @@ import numpy as np
 
 from kgfit import checks
 from kgfit.models.model import KGEModel
+from kgfit.regularizers import Lp
 from kgfit.scoring import formulas
 from kgfit.training.recipe import Recipe
 
@@ -89,3 +90,77 @@ class RotatE(formulas.RotatE, KGEModel):
 
     def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
         return uniform * np.float32(np.pi)
+
+
+class TransH(formulas.TransH, KGEModel):
+    """Translations on a hyperplane for each relation: `score = -‖head⊥ + shift - tail⊥‖²`.
+
+    The classic loss is margin ranking. From Wang et al. 2014, "Knowledge Graph Embedding by
+    Translating on Hyperplanes".
+
+    Args:
+        squared: Whether the distance is squared; `from_graph` turns it off.
+        The others are `KGEModel`'s.
+
+    >>> tuple(TransH(num_nodes=5, num_relations=2, hidden_channels=8).rel_emb.embeddings.shape)
+    (2, 16)
+    """
+
+    graph_defaults: ClassVar = {"reciprocal": True, "squared": False}
+
+    def __init__(self, *args: Any, squared: bool = True, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.squared = checks.flag("squared", squared)
+
+    def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
+        uniform[:, : self.hidden_channels] /= self.hidden_channels
+        return uniform
+
+
+class PairRE(formulas.PairRE, KGEModel):
+    """Relations as pairs of stretches: `score = -‖head * first - tail * second‖ₚ`.
+
+    The classic loss is the self-adversarial. From Chao et al. 2021, "PairRE: Knowledge Graph
+    Embeddings via Paired Relation Vectors".
+
+    Args:
+        p_norm: 1 as in the paper, or 2, which `from_graph` takes and which is a matrix product.
+        normalize: Whether entities are scaled to a norm of one; `from_graph` turns it off.
+        The others are `KGEModel`'s.
+
+    >>> float(PairRE(num_nodes=5, num_relations=2, hidden_channels=8)([0], [1], [2])[0]) < 0
+    True
+    """
+
+    classic_loss = "self_adversarial"
+    graph_defaults: ClassVar = {"reciprocal": True, "p_norm": 2.0, "normalize": False}
+
+    def __init__(
+        self, *args: Any, p_norm: float = 1.0, normalize: bool = True, **kwargs: Any
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.p_norm = checks.one_of("p_norm", p_norm, (1, 2))
+        self.normalize = checks.flag("normalize", normalize)
+
+    def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
+        return uniform
+
+
+class MuRE(formulas.MuRE, KGEModel):
+    """A stretch, a shift and biases: `score = -‖head * stretch - (tail + shift)‖² + b₁ + b₂`.
+
+    The arguments are `KGEModel`'s; inverses are always learned. The classic loss is BCE. From
+    Balažević et al. 2019, "Multi-relational Poincaré Graph Embeddings".
+
+    >>> tuple(MuRE(num_nodes=5, num_relations=2, hidden_channels=8).node_emb.embeddings.shape)
+    (5, 10)
+    """
+
+    classic_loss = "bce"
+
+    def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
+        uniform[:, self.hidden_channels :] /= self.hidden_channels
+        return uniform
+
+    def default_recipe(self, loss: Any) -> Recipe:
+        return super().default_recipe(loss).replace(learning_rate=0.1, regularizer=Lp(0.01))

@@ -57,6 +57,8 @@ class KGEModel(keras.Model):
     similarity: Any = dot
     #: The reals that a row holds for each of the `hidden_channels`.
     node_parts = relation_parts = 1
+    #: The reals that follow those in an entity's row, as its biases.
+    node_biases = 0
     #: Whether a vector is real parts, then imaginary parts.
     is_complex = False
     #: Added to every score.
@@ -132,6 +134,11 @@ class KGEModel(keras.Model):
         raise NotImplementedError
 
     @default
+    def grouped_query(self, heads: Tensor, relation: Tensor) -> Tensor:
+        """`query` for heads `(groups, n, channels)` that share a relation. It only saves time."""
+        raise NotImplementedError
+
+    @default
     def encode(self, training: bool = False, hidden: Tensor = None, seed: Tensor = None) -> Tensor:
         """The rows of all entities: the table, or what an encoder makes of it.
 
@@ -158,6 +165,10 @@ class KGEModel(keras.Model):
     def relation_vectors(self, rows: Tensor) -> Tensor:
         """Relations' vectors from their rows, each from its own."""
         return rows
+
+    def relation_width(self) -> int:
+        """The reals in a relation's row."""
+        return self.relation_parts * self.hidden_channels
 
     def initial_nodes(self, uniform: np.ndarray) -> np.ndarray:
         """First values for some entities' rows, from draws from -1 to 1, which it may overwrite."""
@@ -290,9 +301,8 @@ class KGEModel(keras.Model):
         return [name for name in super().__dir__() if name not in saving.NOT_WALKED]
 
     def _make_tables(self) -> None:
-        width, relation_width = (
-            parts * self.hidden_channels for parts in (self.node_parts, self.relation_parts)
-        )
+        width = self.node_parts * self.hidden_channels + self.node_biases
+        relation_width = self.relation_width()
         nodes = tables.draws(self.seed, width)
         relations = tables.draws(self.seed, relation_width, skipped=self.num_nodes * width)
         self.node_emb = tables.embedding(

@@ -14,14 +14,14 @@ import numpy as np
 from keras.saving import deserialize_keras_object, serialize_keras_object
 
 from kgfit import backend
-from kgfit.backend import keras_internals, streaming
+from kgfit.backend import keras_internals, streaming, tables
 from kgfit.backend.state import ModelState
 from kgfit.data.knowledge import Knowledge
 from kgfit.inference.record import Record
 from kgfit.models.construction import Arguments
 from kgfit.scoring.formulas import FORMULAS
 from kgfit.storage import model_file
-from kgfit.storage.members import Arrays, nested
+from kgfit.storage.members import ALWAYS_ALLOWED, Arrays, nested
 
 PathLike = str | os.PathLike[str]
 #: Keras evaluates every attribute that `dir` lists as it saves and loads. These score the model.
@@ -40,7 +40,8 @@ def load(path: PathLike, compile: bool = True, custom_objects: Any = None) -> An
             raise ValueError(
                 f"define or import the class {name} first. A command takes --import MODULE."
             )
-        with streaming.unpacked(file.path) as source, keras_internals.safe_mode():
+        bounded = tables.from_file_of(max(file.members.size(model_file.WEIGHTS), ALWAYS_ALLOWED))
+        with streaming.unpacked(file.path) as source, keras_internals.safe_mode(), bounded:
             return keras.saving.load_model(source, custom_objects, compile, safe_mode=True)
 
 
@@ -151,10 +152,13 @@ def _index(state: ModelState) -> Arrays:
     if kind not in (*FORMULAS, model_file.PATH_RANKER):
         return {}
     index = state.index.stored(with_evidence=state.record.fitted.second_stage is not None)
-    if kind == model_file.PATH_RANKER or not state.embedding.encoder.reads_facts:
+    if kind == model_file.PATH_RANKER:
         return index
-    tables = dict(zip(("nodes", "relations"), state.scorer().tables(), strict=True))
-    return {**index, **nested(encoded=tables)}
+    shared = {name: backend.host_view(w) for name, w in state.embedding.shared_weights.items()}
+    if not state.embedding.encoder.reads_facts:
+        return {**index, **nested(shared=shared)}
+    rows = dict(zip(("nodes", "relations"), state.scorer().tables(), strict=True))
+    return {**index, **nested(encoded=rows, shared=shared)}
 
 
 def _random_states(state: ModelState) -> list[keras.Variable]:

@@ -29,8 +29,8 @@ class computed(Generic[Value]):
 class Definition:
     """For each of these methods, whether a model has one of its own that holds for its formula.
 
-    An `inverse` or a `link` is a shortcut that follows from one `query`, `candidate` and
-    `similarity`. A subclass that replaces any of those does not inherit it.
+    An `inverse`, a `link` or a `grouped_query` is a shortcut that follows from one `query`,
+    `candidate` and `similarity`. A subclass that replaces any of those does not inherit it.
     """
 
     query: bool
@@ -40,6 +40,7 @@ class Definition:
     build: bool
     inverse: bool
     link: bool
+    grouped_query: bool
     #: Whether nothing says how to predict heads, so that each relation needs a learned inverse.
     needs_inverses: bool
     #: Whether `query` has an argument `training`.
@@ -64,6 +65,8 @@ class Definition:
             **own,
             inverse=depth("inverse") <= whole,
             link=depth("link") <= whole and not (own["candidate"] or own["call"]),
+            grouped_query=depth("grouped_query") <= depth("query")
+            and not (own["candidate"] or own["call"]),
             needs_inverses=depth("inverse") > formula and not own["call"],
             query_takes_training="training" in arguments,
         )

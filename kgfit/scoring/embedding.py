@@ -1,8 +1,10 @@
 """An embedding model as the engines see it: an entity encoder, relations and an interaction."""
 
+import collections
 import dataclasses
 import functools
 import inspect
+import operator
 import types
 from collections.abc import Callable, Mapping
 from typing import Any, Self
@@ -12,6 +14,7 @@ import numpy as np
 from kgfit.scoring.arrays import Lookup, Tensor, Transform, look_up, namespace
 from kgfit.scoring.definition import Definition
 from kgfit.scoring.encoders import EntityEncoder, GraphEncoder, Table
+from kgfit.scoring.groups import Groups
 from kgfit.scoring.interaction import Interaction, TripletInteraction
 from kgfit.scoring.similarities import Similarity, dot
 from kgfit.scoring.vectors import unit
@@ -21,12 +24,17 @@ def _unchanged(rows: Tensor) -> Tensor:
     return rows
 
 
+def _shared_names(kind: type) -> tuple[str, ...]:
+    return getattr(kind, "shared_weights", ())
+
+
 @dataclasses.dataclass(frozen=True)
 class Embedding:
     """All that it takes to score triplets, on the backend's tensors or on NumPy arrays.
 
     Attributes:
         reciprocal: Whether `relation_table` has a row for each inverse too.
+        shared_weights: What the formula reads beside the two tables, by its attributes' names.
     """
 
     num_nodes: int
@@ -36,6 +44,7 @@ class Embedding:
     relation_table: Table
     relation_transform: Transform
     reciprocal: bool
+    shared_weights: Mapping[str, Tensor]
 
     @classmethod
     def read(
@@ -56,6 +65,8 @@ class Embedding:
             candidate=formula.candidate if own.candidate else None,
             inverse=formula.inverse if own.inverse else None,
             link=formula.link if own.link else None,
+            grouped_query=formula.grouped_query if own.grouped_query else None,
+            biases=getattr(formula, "node_biases", 0),
             is_complex=getattr(formula, "is_complex", False),
             offset=getattr(formula, "score_offset", 0.0),
         )
@@ -68,6 +79,7 @@ class Embedding:
             formula.rel_emb,
             getattr(formula, "relation_vectors", _unchanged),
             formula.reciprocal,
+            {name: operator.attrgetter(name)(formula) for name in _shared_names(type(formula))},
         )
         if call is not None and (own.call or not (own.inverse or formula.reciprocal)):
             return embedding._by_triplet(functools.partial(call, training=training))
@@ -75,7 +87,12 @@ class Embedding:
 
     @classmethod
     def of_arrays(
-        cls, kind: type, settings: Mapping[str, Any], nodes: np.ndarray, relations: np.ndarray
+        cls,
+        kind: type,
+        settings: Mapping[str, Any],
+        nodes: np.ndarray,
+        relations: np.ndarray,
+        shared_weights: Mapping[str, np.ndarray],
     ) -> Self:
         """A built-in formula over NumPy tables. `settings` holds the model's arguments."""
         formula, count = kind(), settings["num_relations"]
@@ -88,6 +105,11 @@ class Embedding:
             num_relations=count,
             reciprocal=len(relations) == 2 * count,
         )
+        layers: dict[str, Any] = collections.defaultdict(types.SimpleNamespace)
+        for path in _shared_names(kind):
+            layer, _, name = path.rpartition(".")
+            setattr(layers[layer] if layer else formula, name, shared_weights[path])
+        vars(formula).update(layers)
         return cls.read(formula)
 
     def _by_triplet(self, call: Callable[..., Tensor]) -> Self:
@@ -105,10 +127,13 @@ class Embedding:
 
     def cosines(self) -> Self:
         """The embedding that scores an entity by its cosine with the anchor, in any role."""
-        transform, width = self.encoder.transform, self.interaction.width
+        transform, width = self.encoder.transform, self.interaction.width - self.interaction.biases
         return dataclasses.replace(
             self,
-            encoder=dataclasses.replace(self.encoder, transform=lambda v: unit(transform(v), 2)),
+            encoder=dataclasses.replace(
+                self.encoder, transform=lambda rows: unit(transform(rows)[:, :width], 2)
+            ),
+            relation_transform=lambda rows: rows[:, :1],
             interaction=Interaction(dot, lambda anchors, relations: anchors, width),
         )
 
@@ -143,10 +168,17 @@ class Embedding:
         """Roles `(n,)` as the interaction takes them."""
         return roles if self.interaction.takes_ids else self.relation_vectors(roles, lookup)
 
+    def groups(self, roles: Tensor) -> tuple[Tensor, Groups | None]:
+        """The roles whose vectors the queries `(n,)` need, and their groups where those pay."""
+        can_group = self.interaction.grouped_query is not None
+        groups = Groups.of(roles, 2 * self.num_relations) if can_group else None
+        return (roles if groups is None else groups.roles), groups
+
     def ask(self, encoded: tuple[Tensor, ...], anchors: Tensor, roles: Tensor) -> Any:
         """The queries `(n,)`, ready for the interaction's `pairs`, `lists` and `matrix`."""
         whole = namespace(anchors).replicate(self.entities(encoded, anchors))
-        return self.interaction.ask(whole, self.relations(roles))
+        roles, groups = self.groups(roles)
+        return self.interaction.ask(whole, self.relations(roles), groups)
 
     def scores(self, encoded: tuple[Tensor, ...], *triplets: Tensor) -> Tensor:
         """The scores of heads, relations and tails of any one shape, offset included."""

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kgfit.scoring.arrays import Tensor, namespace, with_list_axis
+from kgfit.scoring.groups import Groups
 from kgfit.scoring.similarities import Similarity
 
 
@@ -17,6 +18,7 @@ class Asked(NamedTuple):
 
     #: The tensors `(q, ...)` that `query` gave.
     queries: tuple[Tensor, ...]
+    #: Each query's relation, unless they were asked in groups.
     relations: Tensor
 
 
@@ -25,8 +27,9 @@ class Interaction:
     """A model's formula over vectors, and what it can do.
 
     Attributes:
-        query, candidate, inverse, link: The model's methods, or `None` where it has none.
+        query, candidate, inverse, link, grouped_query: The model's methods, or `None`.
         width: The reals in an entity's row.
+        biases: How many of those, at its end, are biases.
         offset: What the scores here leave out, as it changes no order.
     """
 
@@ -36,6 +39,8 @@ class Interaction:
     candidate: Callable[[Tensor, Tensor], Tensor] | None = None
     inverse: Callable[[Tensor], Tensor] | None = None
     link: Callable[[Tensor, Tensor], Tensor] | None = None
+    grouped_query: Callable[[Tensor, Tensor], Tensor] | None = None
+    biases: int = 0
     is_complex: bool = False
     offset: float = 0.0
 
@@ -57,7 +62,11 @@ class Interaction:
         """The floats of memory that one score of a `matrix` takes."""
         return self.width if self.broadcasts else self.similarity.cost
 
-    def ask(self, anchors: Tensor, relations: Tensor) -> Asked:
+    def ask(self, anchors: Tensor, relations: Tensor, groups: Groups | None = None) -> Asked:
+        """The queries of anchors `(q,)`. With `groups`, there is one relation a group."""
+        if groups is not None and self.grouped_query is not None:
+            grouped = self.grouped_query(groups.gather(anchors), relations)
+            return Asked((groups.scatter(grouped),), None)
         queries = self.query(anchors, relations)
         return Asked(queries if isinstance(queries, tuple) else (queries,), relations)
 
@@ -69,10 +78,10 @@ class Interaction:
 
     def lists(self, asked: Asked, candidates: Tensor) -> Tensor:
         """Scores `(q, k)` of candidates `(q, k, channels)`."""
-        if candidates.shape[:2] == (asked.relations.shape[0], 1):  # XLA is slow on a lone axis.
+        if candidates.shape[:2] == (asked.queries[0].shape[0], 1):  # XLA is slow on a lone axis.
             return self.pairs(asked, candidates[:, 0])[:, None]
-        listed = Asked(with_list_axis(asked.queries), asked.relations[:, None])
-        return self.pairs(listed, candidates)
+        relations = None if self.candidate is None else asked.relations[:, None]
+        return self.pairs(Asked(with_list_axis(asked.queries), relations), candidates)
 
     def prepare(self, candidates: Tensor) -> tuple[Tensor, ...]:
         """What `matrix` needs of the candidates `(n, channels)`."""
@@ -112,7 +121,7 @@ class TripletInteraction(Interaction):
     def cost(self) -> int:
         return 2 * self.width
 
-    def ask(self, anchors: Tensor, relations: Tensor) -> Asked:
+    def ask(self, anchors: Tensor, relations: Tensor, groups: Groups | None = None) -> Asked:
         return Asked((anchors,), relations)
 
     def pairs(self, asked: Asked, candidates: Tensor) -> Tensor:

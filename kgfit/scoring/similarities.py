@@ -15,9 +15,10 @@ class Similarity:
 
     Args:
         function: Maps a query and a candidate `(..., channels)`, which broadcast, to `(...)`.
+        is_distance: Whether its scores are negated distances.
     """
 
-    #: Scores are negated distances, so never above zero.
+    #: Scores are negated distances, apart from any biases.
     is_distance = False
     #: `matrix` is a matrix product, so hundreds of negatives cost little.
     is_product = False
@@ -26,8 +27,11 @@ class Similarity:
     #: Otherwise, the floats of memory to allow for each of its scores.
     cost = 1
 
-    def __init__(self, function: Callable[..., Tensor] | None = None) -> None:
+    def __init__(
+        self, function: Callable[..., Tensor] | None = None, is_distance: bool = False
+    ) -> None:
         self._function: Any = function
+        self.is_distance = is_distance or self.is_distance
 
     def __call__(self, *tensors: Tensor) -> Tensor:
         return self.pairs(*tensors)

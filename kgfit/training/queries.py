@@ -55,6 +55,7 @@ class Queries:
         self.interaction, self.roles = embedding.interaction, layout.roles
         self._embedding, self._layout = embedding, layout
         self._encoded, self._lookup = encoded, lookup
+        self._group_roles, self._groups = embedding.groups(layout.roles)
         self._entities = embedding.entities(encoded, layout.entities, lookup)
         self._is_against_all = layout.draw.negatives is None
         ids = map(optimization_barrier, layout.split(layout.entities))
@@ -68,11 +69,11 @@ class Queries:
         """The answers' scores `(q,)`, the negatives' `(q, n)`, and how to get the anchors' own."""
         interaction = self.interaction
         anchors, answers, negatives = self._layout.split(dropout(self._entities))
-        relations = dropout(self._embedding.relations(self.roles, self._lookup))
+        relations = dropout(self._embedding.relations(self._group_roles, self._lookup))
         # Against all entities, devices divide the entities; otherwise they divide the queries.
         share = replicate if self._is_against_all else shard
         anchors, relations, answers = map(share, (anchors, relations, answers))
-        asked = interaction.ask(anchors, relations)
+        asked = interaction.ask(anchors, relations, self._groups)
         if self._is_against_all:
             negatives = dropout(self._all_entities())
         if len(self.negative_ids.shape) == 1:
@@ -102,6 +103,16 @@ class Queries:
             entities = embedding.vectors(self._encoded, self._layout.entities, self._lookup)
         anchors, answers, _ = self._layout.split(entities)
         return anchors, embedding.relation_vectors(self.roles, self._lookup), answers
+
+    def moved(self) -> list[tuple[Tensor, Tensor]]:
+        """The anchors' vectors before and after their relations act; the answers', backwards."""
+        interaction, (anchors, answers, _) = self.interaction, self._layout.split(self._entities)
+        forward = self._embedding.relations(self._group_roles, self._lookup)
+        backward = forward if interaction.inverse is None else interaction.inverse(forward)
+        return [
+            (ends, interaction.ask(ends, relations, self._groups).queries[0])
+            for ends, relations in ((anchors, forward), (answers, backward))
+        ]
 
     def summed(self, penalty: Transform) -> Tensor:
         """`sum(map(penalty, self.vectors()))`, but computed once for each row that is read."""

@@ -1,18 +1,33 @@
 """What is searched unless the user says otherwise: values on both sides of the default recipe's."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 from kgfit.regularizers import N3
 from kgfit.training import losses
 from kgfit.training.recipe import Recipe
 
-#: R-GCN is left out: one trial of it takes the time of many others.
+#: Each further model takes a trial from the other settings, so the rest wait for `model="all"`.
 BRANCHES = {"model": ["complex", "distmult", "rotate", "transe"], "loss": list(losses.NAMED)}
 
 _FACTORS = (0.25, 0.5, 1, 2, 4)
 # No width beyond the default is tried whose entity table would have more channels than this.
 _MOST_CHANNELS = 2**27
+
+
+class Traits(NamedTuple):
+    """What a search must know of a model.
+
+    Attributes:
+        scores_relations: Whether it can score every relation for every query at a bearable cost,
+            which a network that has to run once for each cannot.
+        recipes: Its defaults, by loss.
+    """
+
+    channels: int
+    is_distance: bool
+    scores_relations: bool
+    recipes: dict[Any, Recipe]
 
 
 def plain(recipe: Recipe, name: str) -> Any:
@@ -23,8 +38,9 @@ def plain(recipe: Recipe, name: str) -> Any:
     return value
 
 
-def around(recipe: Recipe, channels: int, num_nodes: int, is_distance: bool) -> dict[str, list]:
+def around(recipe: Recipe, model: Traits, num_nodes: int) -> dict[str, list]:
     """The choices for each setting that has an effect, the most promising setting first."""
+    channels = model.channels
     widths = {max(round(channels * factor), 1) for factor in _FACTORS}
     choices = {
         "relation_prediction": [0.0, 0.25, 1.0, 4.0, recipe.relation_prediction],
@@ -36,8 +52,10 @@ def around(recipe: Recipe, channels: int, num_nodes: int, is_distance: bool) -> 
         "margin": _multiples(recipe.margin),
         "hidden_channels": [w for w in widths if w <= channels or w * num_nodes <= _MOST_CHANNELS],
     }
-    if recipe.loss == "softmax" or not (is_distance or recipe.loss == "margin"):
+    if recipe.loss == "softmax" or not (model.is_distance or recipe.loss == "margin"):
         del choices["margin"]
+    if not model.scores_relations:
+        del choices["relation_prediction"]
     return choices
 
 

@@ -30,7 +30,7 @@ class KGEHyperModel(keras_tuner.HyperModel):
         seed: The seed of every trial's model, so that trials differ by their settings alone.
         keep: How many of the best trials keep their weights on disk.
         **space: Narrows `model`, `hidden_channels` or any field of `Recipe` to one value, to a
-            list of choices, or to a range `(low, high)`.
+            list of choices, or to a range `(low, high)`. `model="all"` offers every model.
 
     Attributes:
         name: Changes with the graph and the space, so it makes a safe `project_name`.

@@ -45,10 +45,12 @@ class Space:
             raise ValueError(f"Give `{name}` as an argument of its own, not among the `options`.")
         self.graph, self.options, self.given = graph, dict(options), dict(given)
         branches = defaults.BRANCHES | {n: given[n] for n in PARENTS if n in given}
+        if branches["model"] in ("all", ["all"]):
+            branches["model"] = list(MODELS)
         usual = {"model": "complex", "loss": "softmax", "optimizer": Recipe.optimizer}
         self.parents = {n: domain_of(n, values, usual[n]) for n, values in branches.items()}
         self._domains: dict[tuple, dict[str, Domain]] = {}
-        self._models: dict[str, tuple[int, bool, dict[Any, Recipe]]] = {}
+        self._models: dict[str, defaults.Traits] = {}
         for branch in itertools.product(*(domain.values for domain in self.parents.values())):
             self.domains(branch)
 
@@ -82,13 +84,14 @@ class Space:
         """The domains of the other settings, under these values of the parents."""
         if branch not in self._domains:
             chosen = dict(zip(self.parents, branch, strict=True))
-            channels, is_distance, recipes = self._model(chosen.pop("model"))
-            recipe = recipes.get(chosen["loss"], recipes["softmax"]).replace(**chosen)
+            model = self._model(chosen.pop("model"))
+            recipe = model.recipes.get(chosen["loss"], model.recipes["softmax"]).replace(**chosen)
             recipe = recipe.replace(epochs=recipe.epochs_for(len(self.graph.train)))
-            given = defaults.around(recipe, channels, self.graph.num_nodes, is_distance)
+            given = defaults.around(recipe, model, self.graph.num_nodes)
             given |= {name: values for name, values in self.given.items() if name not in PARENTS}
             self._domains[branch] = {
-                name: _checked(name, values, recipe, channels) for name, values in given.items()
+                name: _checked(name, values, recipe, model.channels)
+                for name, values in given.items()
             }
         return self._domains[branch]
 
@@ -96,8 +99,7 @@ class Space:
         pairs = zip(self.parents.values(), branch, strict=True)
         return self.domains(tuple(domain.meaning(held) for domain, held in pairs))
 
-    def _model(self, name: str) -> tuple[int, bool, dict[Any, Recipe]]:
-        """A model's default width, whether it scores by a distance, and its recipes by loss."""
+    def _model(self, name: str) -> defaults.Traits:
         if name not in self._models:
             kind = MODELS[checks.one_of("model", name, MODELS)]
             try:
@@ -106,9 +108,11 @@ class Space:
                 raise ValueError(f"Cannot search {name} with these options: {error}") from error
             own = [loss for loss in self.parents["loss"].values if not isinstance(loss, str)]
             recipes = {loss: model.default_recipe(loss) for loss in [*losses.NAMED, *own]}
-            self._models[name] = (
+            embedding = ModelState.of(model).embedding
+            self._models[name] = defaults.Traits(
                 model.hidden_channels,
-                ModelState.of(model).embedding.interaction.similarity.is_distance,
+                embedding.interaction.similarity.is_distance,
+                embedding.interaction.link is not None or not embedding.shared_weights,
                 recipes,
             )
         return self._models[name]

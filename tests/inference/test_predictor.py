@@ -91,7 +91,7 @@ def test_relations_equal_a_full_sort_and_show_no_inverse(model, graph, cube):
 
 
 def test_neighbours_are_by_cosine_without_the_entity_or_the_untrained(model, graph):
-    vectors = model.embeddings()
+    vectors = model.embeddings()[:, : model.node_parts * model.hidden_channels]  # Without biases.
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     cosines = dict(zip(graph.entities, vectors @ vectors[graph.entities.ids("p3")[0]], strict=True))
     order = [e for e in sorted(cosines, key=cosines.get, reverse=True) if e not in ("p3", "Zed")]

@@ -22,12 +22,17 @@ VARIANTS = [
     ("transe", {"p_norm": 3, "normalize": True}),
     ("transe", {"p_norm": math.inf}),
     ("rotate", {"p_norm": 1, "margin": 6.0}),
+    ("quate", {"normalize": True}),
+    ("pairre", {"p_norm": 1, "normalize": True}),
+    ("transh", {"squared": True}),
+    ("conve", {"interleave": False, "filters": 3}),
     ("rgcn", {"encoder": {"num_bases": 2}}),
     ("rgcn", {"encoder": {"num_blocks": 3, "num_layers": 2}}),
     ("rgcn", {"encoder": {"num_blocks": None}}),
 ]
 
 
+@pytest.mark.every_model
 @pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
 def test_triplets_all_tails_and_all_heads_follow_the_formula(name, options):
     model = oracles.randomized(kgfit.models.MODELS[name].from_graph(GRAPH, 6, **options))

@@ -61,6 +61,35 @@ def test_one_file_holds_weights_labels_splits_history_and_recipe(name, trained, 
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.every_model
+def test_a_trained_model_learns_and_its_predictor_answers_alike_in_numpy(name, trained, tiny, path):
+    model = trained(name)
+    losses = model.history.history["loss"]
+    assert losses[-1] < 0.9 * losses[0]
+    model.save(path)
+    predictor = kgfit.load_predictor(path)
+    assert not predictor.scorer.is_compiled
+    anchors, roles = np.indices((20, 6), "int32").reshape(2, -1)
+    scores = predictor.scorer.lists(anchors, roles, np.tile(np.arange(20), (120, 1)))
+    expected = oracles.all_scores(model) - predictor.scorer.offset
+    np.testing.assert_allclose(scores.reshape(20, 6, 20), expected, 1e-3, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [
+        (kgfit.RESCAL, {"hidden_channels": 4000}),
+        (kgfit.TuckER, {"hidden_channels": 600}),
+        (kgfit.ConvE, {"filters": 10**7}),
+    ],
+    ids=["matrices", "core", "filters"],
+)
+def test_a_small_file_cannot_ask_for_large_weights(kind, arguments, tiny, path):
+    kind.from_graph(tiny, 4).save(small := path.with_name("small.keras"))
+    with pytest.raises(ValueError, match="too small for"):
+        kgfit.load(with_arguments(small, path, **arguments))
+
+
 def test_a_path_may_start_at_the_home_folder(model, path, monkeypatch):
     monkeypatch.setenv("HOME", str(path.parent))
     model.save(f"~/{path.name}")
@@ -80,6 +109,8 @@ def test_files_that_an_earlier_version_wrote_on_jax_give_their_scores(name):
     [
         ("transe", {"margin": 3.0, "p_norm": np.inf, "normalize": True, "reciprocal": False}),
         ("rotate", {"margin": np.float32(9), "p_norm": np.int64(1)}),
+        ("tucker", {"relation_channels": 3, "reciprocal": False}),
+        ("conve", {"filters": 2, "interleave": False}),
         ("rgcn", {"hide_facts": False, "encoder": {"num_bases": 2, "aggr": "sum"}}),
     ],
 )

@@ -29,6 +29,16 @@ def dura_penalty(nodes, relations):
     return 0.1 * np.average(sizes.sum(1), weights=WEIGHTS)
 
 
+def dura_penalty_of_matrices(nodes, relations):
+    head, matrix, tail = (
+        nodes[FACTS[:, 0]],
+        relations[FACTS[:, 1]].reshape(-1, 2, 2),
+        nodes[FACTS[:, 2]],
+    )
+    moved = np.einsum("ni,nij->nj", head, matrix) ** 2 + np.einsum("nij,nj->ni", matrix, tail) ** 2
+    return 0.1 * np.average((0.5 * (head**2 + tail**2) + 1.5 * moved).sum(1), weights=WEIGHTS)
+
+
 @pytest.mark.parametrize(
     ("name", "options", "regularizer", "penalty"),
     [
@@ -36,8 +46,19 @@ def dura_penalty(nodes, relations):
         ("transe", {"normalize": False}, Lp(0.1, p=1), rows_penalty(0.1, abs)),
         ("rotate", {"p_norm": 1}, MeanSquare(2), lambda n, r: 2 * ((n**2).mean() + (r**2).mean())),
         ("distmult", {}, DURA(0.1), dura_penalty),
+        ("rescal", {}, DURA(0.1), dura_penalty_of_matrices),
+        ("pairre", {"p_norm": 2}, None, lambda *_: 0),
+        ("transh", {"squared": False}, None, lambda *_: 0),
     ],
-    ids=["dot and N3", "manhattan and L1", "modulus and mean square", "dot and DURA"],
+    ids=[
+        "dot and N3",
+        "manhattan and L1",
+        "modulus and mean square",
+        "dot and DURA",
+        "groups and DURA",
+        "stretched",
+        "projected",
+    ],
 )
 def test_a_step_descends_the_weighted_loss_and_penalty(name, options, regularizer, penalty):
     model = oracles.randomized(kgfit.models.MODELS[name](4, 2, 2, **options))
@@ -115,7 +136,9 @@ def test_negatives_and_dropout_differ_from_step_to_step():
     assert len({model.train_on_batch(FACTS) for _ in range(5)}) == 5
 
 
-@pytest.mark.parametrize("name", ["complex", "transe", "rotate"])
+@pytest.mark.parametrize(
+    "name", ["complex", "transe", "rotate", "tucker", "simple", "quate", "mure"]
+)
 def test_relation_prediction_adds_the_softmax_of_the_relation_among_all(name):
     model = oracles.randomized(kgfit.models.MODELS[name](4, 2, 2, reciprocal=True))
     model.compile(recipe=Recipe(negatives="all", relation_prediction=0.5))

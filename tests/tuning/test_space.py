@@ -19,12 +19,19 @@ def space_of(hypermodel, hp=None):
 
 @pytest.fixture(scope="module")
 def whole(tiny):
-    return KGEHyperModel(tiny, model=list(MODELS))
+    return KGEHyperModel(tiny, model=["complex", "distmult", "rotate", "transe", "rgcn"])
+
+
+@pytest.fixture(scope="module")
+def of_all_models(tiny):
+    return KGEHyperModel(tiny, model="all")
 
 
 @pytest.mark.parametrize("loss", NAMED)
 @pytest.mark.parametrize("name", MODELS)
-def test_the_defaults_are_the_default_recipe(whole, tiny, name, loss):
+def test_the_defaults_are_the_default_recipe(whole, tiny, name, loss, request):
+    if name not in whole.space.parents["model"].values:
+        whole = request.getfixturevalue("of_all_models")
     hp = space_of(whole)
     hp.values = completed(hp, {"model": name, "loss": loss})
     built, bare = whole.build(hp), MODELS[name].from_graph(tiny)
