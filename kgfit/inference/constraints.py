@@ -76,6 +76,12 @@ class Constraints:
         """Whether each entity is of a kind that its role never takes. The two broadcast."""
         return ~self.takes[roles, self.kinds[entities]]
 
+    def misfit_table(
+        self, roles: np.ndarray | int, entities: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """The same `(roles, entities)` for each with each, several times faster."""
+        return (~self.takes[roles]).take(self.kinds[entities], axis=-1)
+
     def forbids(self, head: np.ndarray, relation: np.ndarray, tail: np.ndarray) -> np.ndarray:
         """Whether each fact is a loop, or has a kind of entity, that its relation never has."""
         misfits = self.misfits(relation, tail) | self.misfits(relation + len(self.loops), head)

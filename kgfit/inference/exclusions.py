@@ -34,22 +34,28 @@ class Exclusions(NamedTuple):
             chunk.mark(mask, rows, anchors[rows])
         if self.seen is not None or self.constraints is not None:
             distinct, positions = np.unique(roles, return_inverse=True)
-            if (misfits := self._misfits(distinct[:, None], chunk.ids)).any():
-                mask |= misfits[positions]
+            if self.constraints is not None and not self.constraints.takes[distinct].all():
+                mask |= self.constraints.misfit_table(distinct, chunk.ids)[positions]
+            if self.seen is not None:
+                mask |= ~self.seen.has_answered(distinct[:, None], chunk.ids)[positions]
         return mask
 
     def of_lists(self, anchors: np.ndarray, roles: np.ndarray, ids: np.ndarray) -> np.ndarray:
         """The same for each query's own candidates `(queries, k)`."""
         anchors, roles = anchors[:, None], roles[:, None]
-        mask = self._misfits(roles, ids) | ((ids == anchors) & ~self._may_loop(roles))
+        mask = (ids == anchors) & ~self._may_loop(roles)
+        if self.constraints is not None:
+            mask |= self.constraints.misfits(roles, ids)
+        if self.seen is not None:
+            mask |= ~self.seen.has_answered(roles, ids)
         return mask if self.known is None else mask | self.known.has_answers(anchors, roles, ids)
 
     def of_one(self, anchor: int, role: int, num_nodes: int) -> np.ndarray:
         """The same `(num_nodes,)` for one query against all entities, in a few microseconds."""
-        if self.seen is None and self.constraints is not None:
-            mask = (~self.constraints.takes[role]).take(self.constraints.kinds)
-        else:
-            mask = self._misfits(np.array([role]), np.arange(num_nodes))
+        constraints = self.constraints
+        mask = constraints.misfit_table(role) if constraints else np.zeros(num_nodes, bool)
+        if self.seen is not None:
+            mask |= ~self.seen.has_answered(np.array(role), np.arange(num_nodes))
         if not self._may_loop(np.int32(role)):
             mask[anchor] = True
         if self.known is not None:
@@ -60,11 +66,3 @@ class Exclusions(NamedTuple):
         if self.anchors or self.constraints is None:
             return np.full(roles.shape, not self.anchors)
         return self.constraints.loops[roles % len(self.constraints.loops)]
-
-    def _misfits(self, roles: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        misfits = np.zeros(np.broadcast_shapes(roles.shape, ids.shape), bool)
-        if self.constraints is not None:
-            misfits |= self.constraints.misfits(roles, ids)
-        if self.seen is not None:
-            misfits |= ~self.seen.has_answered(roles, ids)
-        return misfits

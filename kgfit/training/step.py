@@ -111,7 +111,7 @@ class _Scope(keras.Layer):
     """Keras hands `training` down to the layers that are called inside another's `call`."""
 
     def __init__(self, layers: list[keras.Layer]) -> None:
-        super().__init__(dtype="float32")
+        super().__init__(name="training", dtype="float32")
         self.inner, self.built = layers, True  # So that their losses are cleared at each call.
 
     def call(self, function: Callable[[], Tensor], training: bool = False) -> Tensor:
