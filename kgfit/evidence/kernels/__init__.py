@@ -19,8 +19,18 @@ _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent
 
 
 def helper(function: Function) -> Function:
-    """Compiles a function that only kernels call."""
-    return cast(Function, numba.njit(function, **_OPTIONS | {"no_cpython_wrapper": True}))
+    """Compiles a function that only kernels call, once for all kinds of integer."""
+    compiled = numba.njit(function, **_OPTIONS | {"no_cpython_wrapper": True})
+    template = compiled.get_call_template  # type: ignore[attr-defined]
+
+    def widened(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        # Left alone, Numba compiles it again for each width and each constant that is passed.
+        kinds = map(numba.types.unliteral, arguments)
+        wide = [numba.int64 if isinstance(kind, numba.types.Integer) else kind for kind in kinds]
+        return template(tuple(wide), keywords)
+
+    compiled.get_call_template = widened  # type: ignore[attr-defined]
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:

@@ -126,7 +126,7 @@ class Ledger(NamedTuple):
 
 @helper
 def _row_of(ledger: Ledger, entity: int) -> int:
-    row = np.int64(ledger.rows[entity])
+    row = ledger.rows[entity]
     if row == 0 and ledger.counts[0] < len(ledger.entities):
         row = ledger.counts[0]
         ledger.counts[0] += 1
@@ -180,7 +180,7 @@ def _add_look_alikes(graph: Adjacency, ledger: Ledger, anchor: int, role: int) -
         cases = num_votes = num_voted = 0
         for edge in range(first, stop, stride(stop - first, MAX_HOLDERS)):
             holder = graph.neighbours[edge]
-            low, high = edges_of(graph, np.int64(holder), role)
+            low, high = edges_of(graph, holder, role)
             if holder == anchor or low == high:
                 continue
             ledger.likeness[_row_of(ledger, holder)] += rarity
@@ -213,12 +213,12 @@ def _add_peers(graph: Adjacency, ledger: Ledger, anchor: int, role: int) -> None
     ledger.likeness[0] = 0
     for row in range(1, ledger.counts[0]):
         if ledger.likeness[row] > 0:
-            degrees = degree(graph, anchor) * degree(graph, np.int64(ledger.entities[row]))
+            degrees = degree(graph, anchor) * degree(graph, ledger.entities[row])
             ledger.likeness[row] /= np.sqrt(np.float32(degrees))
     values = ledger.values
     for index in range(select_best(ledger.likeness, ledger.counts[0], ledger.best[:_NUM_PEERS])):
         likeness = ledger.likeness[ledger.best[index]]
-        low, high = edges_of(graph, np.int64(ledger.entities[ledger.best[index]]), role)
+        low, high = edges_of(graph, ledger.entities[ledger.best[index]], role)
         for edge in range(low, high, stride(high - low, 2 * MAX_ANSWERS)):
             row = _row_of(ledger, graph.neighbours[edge])
             values[row, _NEAREST_PEER] = max(values[row, _NEAREST_PEER], likeness)
@@ -230,7 +230,7 @@ def _add_peers(graph: Adjacency, ledger: Ledger, anchor: int, role: int) -> None
 def _add_nearness(graph: Adjacency, ledger: Ledger, walk: Walk) -> None:
     """Credits the entities that a walk along any edges reaches."""
     for depth in range(1, 5):
-        step(graph, walk, depth - 1, np.int64(ANY_ROLE))
+        step(graph, walk, depth - 1, ANY_ROLE)
         for place in range(walk.sizes[depth] if depth > 1 else 0):
             row = _row_of(ledger, walk.entities[depth, place])
             ledger.values[row, _TWO_STEP_MASS + depth - 2] = walk.mass[depth, place]
@@ -319,18 +319,18 @@ def spread_evidence(
     """
     first_rule, paths, weights, ranks = rules
     for query in range(len(anchors)):
-        anchor, role = np.int64(anchors[query]), np.int64(roles[query])
+        anchor, role = anchors[query], roles[query]
         ledger.counts[0], ledger.counts[1] = 1, 0
-        mark_known(graph, walk, anchor, role, np.bool_(True))
+        mark_known(graph, walk, anchor, role, True)
         start(walk, anchor)
-        for rule in range(np.int64(first_rule[role]), first_rule[role + 1]):
+        for rule in range(first_rule[role], first_rule[role + 1]):
             depth = follow(graph, walk, paths, rule, rule > first_rule[role])
             if walk.sizes[depth] and weights[rule, CONFIDENCE] > 0:
-                rank = np.int64(ranks[rule])
+                rank = ranks[rule]
                 _add_rule(ledger, walk, depth, weights[rule], rank, length == ids.shape[1])
         _add_look_alikes(graph, ledger, anchor, role)
         _add_peers(graph, ledger, anchor, role)
         _add_nearness(graph, ledger, walk)
         _choose(graph, ledger, walk, role, proposed[query], ids[query, :length])
-        mark_known(graph, walk, anchor, role, np.bool_(False))
+        mark_known(graph, walk, anchor, role, False)
         _report(ledger, ids[query], values[query], shares[query])

@@ -23,7 +23,7 @@ def best_rules(
     """Lists the entities that a rule reaches, with the best confidence, and counts them."""
     count = 0
     start(walk, anchor)
-    for rule in range(np.int64(first_rule[role]), first_rule[role + 1]):
+    for rule in range(first_rule[role], first_rule[role + 1]):
         depth = follow(graph, walk, paths, rule, rule > first_rule[role])
         for place in range(walk.sizes[depth] if weights[rule, 0] > 0 else 0):
             entity = walk.entities[depth, place]

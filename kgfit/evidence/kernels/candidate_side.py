@@ -83,7 +83,7 @@ def _record(graph: Adjacency, profile: Profile, low: int, high: int) -> tuple[in
     """Records the answers at these edges, and counts those taken and their facts."""
     num_answers = num_entries = 0
     for edge in range(low, high, stride(high - low, MAX_KNOWN)):
-        answer = np.int64(graph.neighbours[edge])
+        answer = graph.neighbours[edge]
         profile.scales[num_answers] = 1 / np.sqrt(np.float32(max(degree(graph, answer), 1)))
         for index in range(sample_edges(graph, answer, profile.edges)):
             fact = graph.mirrors[profile.edges[index]]
@@ -107,7 +107,7 @@ def _mark_neighbours(graph: Adjacency, profile: Profile, anchor: int, value: boo
 def _count_links(graph: Adjacency, anchor: int, candidate: int) -> int:
     links = 0
     for group in range(graph.first_group[candidate], graph.first_group[candidate + 1]):
-        low, high = np.int64(graph.first_edge[group]), np.int64(graph.first_edge[group + 1])
+        low, high = graph.first_edge[group], graph.first_edge[group + 1]
         links += bisect(graph.neighbours, anchor, low, high) >= 0
     return links
 
@@ -132,7 +132,7 @@ def _compare(
         )
         if profile.is_neighbour[neighbour]:
             values[_COMMON_NEIGHBOURS] += 1
-            values[_RARE_NEIGHBOURS] += 1 / np.float32(max(degree(graph, np.int64(neighbour)), 1))
+            values[_RARE_NEIGHBOURS] += 1 / np.float32(max(degree(graph, neighbour), 1))
         others = np.float32(graph.first_edge[fact + 1] - graph.first_edge[fact] - 1)
         expected = num_answers * min(others / np.float32(population), np.float32(1))
         entry = profile.latest[fact] - 1
@@ -171,14 +171,14 @@ def describe_candidates(
 ) -> None:
     """Fills the zeros `values`, of shape `(queries, places, columns)`, where `ids` is not -1."""
     for query in range(len(anchors)):
-        anchor, role = np.int64(anchors[query]), np.int64(roles[query])
+        anchor, role = anchors[query], roles[query]
         answering = opposite(graph, role)
-        population = max(np.int64(graph.role_groups[answering]), 1)
+        population = max(graph.role_groups[answering], 1)
         low, high = edges_of(graph, anchor, role)
         num_answers, num_entries = _record(graph, profile, low, high)
-        _mark_neighbours(graph, profile, anchor, np.bool_(True))
+        _mark_neighbours(graph, profile, anchor, True)
         for place in range(ids.shape[1]):
-            candidate, row = np.int64(ids[query, place]), values[query, place]
+            candidate, row = ids[query, place], values[query, place]
             if candidate < 0:
                 continue
             _compare(graph, profile, candidate, num_answers, high - low, population, row)
@@ -191,6 +191,6 @@ def describe_candidates(
             row[_IS_ANCHOR] = candidate == anchor
             row[_POPULARITY], row[_DEGREE] = stop - first, degree(graph, candidate)
             row[_ANCHOR_DEGREE], row[_KNOWN_ANSWERS] = degree(graph, anchor), high - low
-        _mark_neighbours(graph, profile, anchor, np.bool_(False))
+        _mark_neighbours(graph, profile, anchor, False)
         for entry in range(num_entries):
             profile.latest[profile.entries[entry, 0]] = 0

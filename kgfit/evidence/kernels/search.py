@@ -62,7 +62,7 @@ def _grow(graph: Adjacency, trees: Trees, side: int, root: int, depth: int) -> N
             for index in range(
                 sample_edges(graph, trees.entities[side, node], trees.sample[:room])
             ):
-                entity = np.int64(graph.neighbours[trees.sample[index]])
+                entity = graph.neighbours[trees.sample[index]]
                 if not _passes(trees, side, node, entity):
                     trees.entities[side, size], trees.parents[side, size] = entity, node
                     trees.edges[side, size] = trees.sample[index]
@@ -74,7 +74,7 @@ def _grow(graph: Adjacency, trees: Trees, side: int, root: int, depth: int) -> N
 def _cross(trees: Trees, near: int, far: int) -> bool:
     """Whether the two halves of a path share an entity beside the one where they meet."""
     node = trees.parents[1, far]
-    while node >= 0 and not _passes(trees, np.int64(0), near, trees.entities[1, node]):
+    while node >= 0 and not _passes(trees, 0, near, trees.entities[1, node]):
         node = trees.parents[1, node]
     return node >= 0
 
@@ -92,7 +92,7 @@ def _write_half(
     """Writes the roles from the meeting point to one end, and the chances of walking them."""
     while node > 0:
         group = graph.mirrors[trees.edges[side, node]]
-        inward = np.int64(graph.roles[group])
+        inward = graph.roles[group]
         outward = opposite(graph, inward)
         node = trees.parents[side, node]
         low, high = edges_of(graph, trees.entities[side, node], outward)
@@ -116,7 +116,7 @@ def find_paths(
     max_steps = paths.shape[1]
     for fact in range(len(facts)):
         for side in range(2):
-            _grow(graph, trees, side, np.int64(facts[fact, 2 * side]), (max_steps + 1 - side) // 2)
+            _grow(graph, trees, side, facts[fact, 2 * side], (max_steps + 1 - side) // 2)
         for length in range(1, max_steps + 1):
             near_steps, far_steps = (length + 1) // 2, length // 2
             near_nodes = range(trees.levels[0, near_steps], trees.levels[0, near_steps + 1])
@@ -127,7 +127,7 @@ def find_paths(
             found = 0
             for index in range(stop - first):
                 far = first + (fact + index * _SCATTER) % (stop - first)
-                near = np.int64(trees.latest[trees.entities[1, far]] - 1)
+                near = trees.latest[trees.entities[1, far]] - 1
                 tries = max(_MATCHES_TRIED, PATHS_PER_LENGTH // (stop - first))
                 while near >= 0 and tries and found < PATHS_PER_LENGTH:
                     if not _cross(trees, near, far):

@@ -138,13 +138,13 @@ def tally_rules(
 ) -> None:
     """Counts what each rule suggests for these queries, and how much of that is a hidden fact."""
     for query in range(len(anchors)):
-        anchor, role = np.int64(anchors[query]), np.int64(roles[query])
+        anchor, role = anchors[query], roles[query]
         low, high = edges_of(hidden, anchor, role)
         for edge in range(low, high):
             is_hidden[hidden.neighbours[edge]] = True
-        mark_known(graph, walk, anchor, role, np.bool_(True))
+        mark_known(graph, walk, anchor, role, True)
         start(walk, anchor)
-        for rule in range(np.int64(first_rule[role]), first_rule[role + 1]):
+        for rule in range(first_rule[role], first_rule[role + 1]):
             depth = follow(graph, walk, paths, rule, rule > first_rule[role])
             total = unknown_mass(walk, depth)
             if total == 0:
@@ -166,6 +166,6 @@ def tally_rules(
             tallies[rule, HIT_MASS] += hit_mass
             tallies[rule, SQUARED_SHARES] += squares / total**2
             tallies[rule, HIT_SHARES] += hit_mass / total
-        mark_known(graph, walk, anchor, role, np.bool_(False))
+        mark_known(graph, walk, anchor, role, False)
         for edge in range(low, high):
             is_hidden[hidden.neighbours[edge]] = False
