@@ -27,6 +27,8 @@ _COMPARED = (
     "rule_sum",
     "walk_sum",
     "share_sum",
+    "return_sum",
+    "local_sum",
     "best_look_alike",
     "look_alike_sum",
     "look_alike_squares",
@@ -43,7 +45,7 @@ _COMPARED = (
 _COMPARED_COLUMNS = [list(_MEASURES).index(name) for name in _COMPARED]
 GRAPH_FEATURES = (*_MEASURES, *(f"{name}_gap" for name in _COMPARED))
 FEATURES = GRAPH_FEATURES + EMBEDDING_FEATURES
-NUM_LEADING_RULES = anchor_side.NUM_LEADING_RULES
+NUM_LEADING_RULES = 2 * anchor_side.NUM_LEADING_RULES
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,6 @@ from kgfit.evidence.kernels.walks import (
     mark_known,
     start,
     step,
-    unknown_mass,
 )
 
 # The columns, each with the value below which it says nothing.
@@ -40,6 +39,11 @@ FLOORS = {
     "walk_sum": 1e-4,
     "best_share": 1e-4,
     "share_sum": 1e-4,
+    "best_return": 1e-4,
+    "return_sum": 1e-4,
+    "best_local": 1e-3,
+    "local_sum": 1e-3,
+    "local_share_sum": 1e-4,
     "best_look_alike": 1e-3,
     "second_look_alike": 1e-3,
     "look_alike_sum": 1e-3,
@@ -63,6 +67,11 @@ FLOORS = {
     _WALK_SUM,
     _BEST_SHARE,
     _SHARE_SUM,
+    _BEST_RETURN,
+    _RETURN_SUM,
+    _BEST_LOCAL,
+    _LOCAL_SUM,
+    _LOCAL_SHARE_SUM,
     _BEST_LOOK_ALIKE,
     _SECOND_LOOK_ALIKE,
     _LOOK_ALIKE_SUM,
@@ -76,8 +85,8 @@ FLOORS = {
 ) = range(len(FLOORS))
 _NUM_COLUMNS = len(FLOORS)
 
-CONFIDENCE, WALK_WEIGHT, SHARE_WEIGHT = range(3)  # The columns of a rule's weights.
-NUM_LEADING_RULES = 48  # The best rules of a role, which each have a column of their own.
+CONFIDENCE, WALK_WEIGHT, SHARE_WEIGHT, RETURN_WEIGHT = range(4)  # The columns of a rule's weights.
+NUM_LEADING_RULES = 32  # The best rules of a role, which each have a column of their own.
 FULL_SHARE = 255  # Such a column is a byte: the fourth root of the share of the rule's walks.
 LOOK_ALIKE_PRIOR = 3  # Cases that are counted against a look-alike before any is seen.
 MAX_FACTS = 64  # The anchor's facts that look-alikes are found by.
@@ -118,7 +127,7 @@ class Ledger(NamedTuple):
             np.empty(rows, np.float32),
             np.empty(rows, np.int32),
             np.empty((entries, 2), np.int16),
-            np.empty(entries, np.float32),
+            np.empty((entries, 2), np.float32),
             np.empty(MAX_FACTS, np.int64),
             np.empty(max(length, _NUM_PEERS), np.int64),
         )
@@ -142,7 +151,16 @@ def _add_rule(
     ledger: Ledger, walk: Walk, depth: int, weights: np.ndarray, rank: int, skips_known: bool
 ) -> None:
     """Credits the entities at the end of a rule's walk."""
-    total = np.float32(max(unknown_mass(walk, depth), 1e-30))
+    total = known_mass = np.float32(1e-30)
+    num_known = 0
+    for place in range(walk.sizes[depth]):
+        if walk.is_known[walk.entities[depth, place]]:
+            known_mass += walk.mass[depth, place]
+            num_known += 1
+        else:
+            total += walk.mass[depth, place]
+    local = np.float32(num_known / (walk.sizes[depth] + 2))
+    local_mass = known_mass / (known_mass + total)
     confidence, values = weights[CONFIDENCE], ledger.values
     by_length = _BEST_ONE_STEP + min(depth, 3) - 1
     for place in range(walk.sizes[depth]):
@@ -152,11 +170,19 @@ def _add_rule(
             continue
         row = _row_of(ledger, entity)
         walked, share = mass * weights[WALK_WEIGHT], mass / (total + mass if is_known else total)
+        returns = walk.returns[depth, place]
         if rank < NUM_LEADING_RULES:
             entry = ledger.counts[1]
-            ledger.log[entry, 0], ledger.log[entry, 1], ledger.log_shares[entry] = row, rank, share
+            ledger.log[entry, 0], ledger.log[entry, 1] = row, rank
+            ledger.log_shares[entry, 0], ledger.log_shares[entry, 1] = share, returns
             ledger.counts[1] += 1
+        values[row, _LOCAL_SHARE_SUM] += share * local_mass
+        values[row, _BEST_LOCAL] = max(values[row, _BEST_LOCAL], local)
+        values[row, _LOCAL_SUM] += local * local
         share *= weights[SHARE_WEIGHT]
+        returns *= weights[RETURN_WEIGHT]
+        values[row, _BEST_RETURN] = max(values[row, _BEST_RETURN], returns)
+        values[row, _RETURN_SUM] += returns
         best = values[row, _BEST_RULE]
         values[row, _SECOND_RULE] = max(values[row, _SECOND_RULE], min(best, confidence))
         values[row, _BEST_RULE] = max(best, confidence)
@@ -284,11 +310,12 @@ def _report(ledger: Ledger, ids: np.ndarray, values: np.ndarray, shares: np.ndar
     for entry in range(ledger.counts[1]):
         row, rank = ledger.log[entry, 0], ledger.log[entry, 1]
         if row and ledger.places[row]:
-            root = np.sqrt(np.sqrt(ledger.log_shares[entry]))
-            shares[ledger.places[row] - 1, rank] = np.uint8(root * FULL_SHARE + 0.5)
+            for way in range(2):
+                root = np.sqrt(np.sqrt(min(ledger.log_shares[entry, way], 1)))
+                shares[ledger.places[row] - 1, 2 * rank + way] = np.uint8(root * FULL_SHARE + 0.5)
     for place in range(len(ids)):
         row = ledger.rows[ids[place]] if ids[place] >= 0 else 0
-        for rank in range(NUM_LEADING_RULES if row and ledger.places[row] != place + 1 else 0):
+        for rank in range(shares.shape[1] if row and ledger.places[row] != place + 1 else 0):
             shares[place, rank] = shares[ledger.places[row] - 1, rank]
     for row in range(1, ledger.counts[0]):
         ledger.rows[ledger.entities[row]] = 0

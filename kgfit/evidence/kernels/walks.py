@@ -17,8 +17,8 @@ MAX_EDGES = 2048  # the edges that it follows. Beyond either it takes an even sa
 _ROOM = MAX_EDGES + MAX_SOURCES
 
 # The columns of a rule's tally.
-CASES, HITS, QUERIES, MASS, HIT_MASS, SQUARED_SHARES, HIT_SHARES = range(7)
-NUM_TALLIES = 7
+CASES, HITS, QUERIES, MASS, HIT_MASS, SQUARED_SHARES, HIT_SHARES, SQUARED_RETURNS, HIT_RETURNS = range(9)
+NUM_TALLIES = 9
 
 
 class Walk(NamedTuple):
@@ -27,6 +27,7 @@ class Walk(NamedTuple):
     sizes: np.ndarray  # (steps + 1,) The number of entities reached.
     entities: np.ndarray  # (steps + 1, room)
     mass: np.ndarray  # (steps + 1, room) The chance of standing there.
+    returns: np.ndarray  # (steps + 1, room) The chance of reaching the anchor by the reverse walk.
     sources: np.ndarray  # (steps + 1, room) The entity before, or -1 if there are several.
     ranges: np.ndarray  # (sources, 3) The positions that a step leaves from, with their edges.
     places: np.ndarray  # (nodes,) One more than the entity's position in the current step.
@@ -39,6 +40,7 @@ class Walk(NamedTuple):
             np.zeros(MAX_STEPS + 1, np.int64),
             np.empty(shape, np.int32),
             np.empty(shape, np.float32),
+            np.empty(shape, np.float32),
             np.empty(shape, np.int32),
             np.empty((MAX_SOURCES, 3), np.int32),
             np.zeros(graph.num_nodes, np.int16),
@@ -49,7 +51,8 @@ class Walk(NamedTuple):
 @helper
 def start(walk: Walk, anchor: int) -> None:
     walk.sizes[0] = 1
-    walk.entities[0, 0], walk.mass[0, 0], walk.sources[0, 0] = anchor, 1, -1
+    walk.entities[0, 0], walk.sources[0, 0] = anchor, -1
+    walk.mass[0, 0] = walk.returns[0, 0] = 1
 
 
 @helper
@@ -72,20 +75,23 @@ def step(graph: Adjacency, walk: Walk, depth: int, role: int) -> None:
         # Sources share the edges evenly, so a hub is sampled and its small neighbours are not.
         gap = 1 if total <= MAX_EDGES else stride(high - edge, left // (num_sources - index))
         mass = walk.mass[depth, position] * np.float32(skip) / np.float32(high - edge)
+        returns = walk.returns[depth, position]
         while edge < high:
-            entity = graph.neighbours[edge]
+            entity, mirror = graph.neighbours[edge], graph.mirrors[edge]
             edge += gap
             left -= 1
             if entity == anchor or entity == back:  # noqa: SIM109
                 continue
             place = walk.places[entity] - 1
+            part = returns / np.float32(graph.first_edge[mirror + 1] - graph.first_edge[mirror])
             if place < 0:
                 walk.entities[after, size], walk.mass[after, size] = entity, mass
-                walk.sources[after, size] = source
+                walk.returns[after, size], walk.sources[after, size] = part, source
                 size += 1
                 walk.places[entity] = size
             else:
                 walk.mass[after, place] += mass
+                walk.returns[after, place] += part
                 if role != ANY_ROLE or walk.sources[after, place] != source:
                     walk.sources[after, place] = -1
     for place in range(size):
@@ -150,15 +156,17 @@ def tally_rules(
             if total == 0:
                 continue
             cases = hits = 0
-            squares = hit_mass = 0.0
+            squares = hit_mass = squared_returns = hit_returns = 0.0
             for place in range(walk.sizes[depth]):
                 entity, mass = walk.entities[depth, place], walk.mass[depth, place]
                 if not walk.is_known[entity]:
                     cases += 1
                     squares += mass * mass
+                    squared_returns += walk.returns[depth, place] ** 2
                     if is_hidden[entity]:
                         hits += 1
                         hit_mass += mass
+                        hit_returns += walk.returns[depth, place]
             tallies[rule, CASES] += cases
             tallies[rule, HITS] += hits
             tallies[rule, QUERIES] += 1
@@ -166,6 +174,8 @@ def tally_rules(
             tallies[rule, HIT_MASS] += hit_mass
             tallies[rule, SQUARED_SHARES] += squares / total**2
             tallies[rule, HIT_SHARES] += hit_mass / total
+            tallies[rule, SQUARED_RETURNS] += squared_returns
+            tallies[rule, HIT_RETURNS] += hit_returns
         mark_known(graph, walk, anchor, role, False)
         for edge in range(low, high):
             is_hidden[hidden.neighbours[edge]] = False
