@@ -1,10 +1,9 @@
 """Checks of stored arrays. Compiled code trusts every index, so a damaged file must stop here."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-Arrays = Mapping[str, np.ndarray]
+from kgfit.storage.members import Arrays
+
 Shape = tuple[int | None, ...]
 
 
@@ -50,16 +49,6 @@ def stored_offsets(arrays: Arrays, name: str, total: int) -> np.ndarray:
     if not len(array) or array[0] != 0 or array[-1] != total or (array[1:] < array[:-1]).any():
         raise damaged(name, "does not rise from zero to the number of items")
     return array
-
-
-def prefixed(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}
-
-
-def under(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
-    """The arrays that `prefixed` gave this prefix, by their own names."""
-    names = [name for name in arrays if name.startswith(f"{prefix}.")]
-    return {name.removeprefix(f"{prefix}."): arrays[name] for name in names}
 
 
 def checked_ids(what: str, ids: np.ndarray, stop: int, start: int = 0) -> np.ndarray:

@@ -13,9 +13,9 @@ from kgfit.evidence.first_stage import FirstStage
 from kgfit.evidence.rules import Rules
 from kgfit.evidence.threads import slices
 
-LIST_LENGTH = 48
-_NUM_HARD = 24  # The leading places of a shortlist, which are always kept.
-_MOST_ANSWERS = 12
+LIST_LENGTH = 40
+_NUM_HARD = 20  # The leading places of a shortlist, which are always kept.
+_MOST_ANSWERS = 10
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,7 @@ class Examples:
     features: np.ndarray  # (lists, LIST_LENGTH, features) In float16, to halve the memory.
     leading_rules: np.ndarray  # (lists, LIST_LENGTH, rules)
     has_embedding: np.ndarray  # (lists,)
-    is_answer: np.ndarray  # (lists, LIST_LENGTH)
-    weights: np.ndarray  # (lists, LIST_LENGTH) The places that each stands for; 0 if it is empty.
+    targets: np.ndarray  # (lists, LIST_LENGTH) 1 for an answer; or minus the places it stands for.
 
     @classmethod
     def of(
@@ -50,8 +49,7 @@ class Examples:
             lists.features[rows[:, None], places].clip(-6e4, 6e4).astype(np.float16),
             lists.leading_rules[rows[:, None], places],
             np.full(len(rows), lists.has_embedding),
-            np.take_along_axis(is_answer, places, axis=1),
-            weights,
+            np.where(np.take_along_axis(is_answer, places, axis=1), weights, -weights),
         )
 
     @classmethod

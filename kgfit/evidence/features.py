@@ -45,7 +45,7 @@ _COMPARED = (
 _COMPARED_COLUMNS = [list(_MEASURES).index(name) for name in _COMPARED]
 GRAPH_FEATURES = (*_MEASURES, *(f"{name}_gap" for name in _COMPARED))
 FEATURES = GRAPH_FEATURES + EMBEDDING_FEATURES
-NUM_LEADING_RULES = 2 * anchor_side.NUM_LEADING_RULES
+NUM_VOTES = 2 * anchor_side.NUM_LEADING_RULES
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Lists:
     roles: np.ndarray  # (queries,)
     ids: np.ndarray  # (queries, places)
     features: np.ndarray  # (queries, places, FEATURES) Zero in an absent embedding's columns.
-    leading_rules: np.ndarray  # (queries, places, NUM_LEADING_RULES) Bytes: each rule's vote.
+    leading_rules: np.ndarray  # (queries, places, NUM_VOTES) A byte for each end of a rule.
     has_embedding: bool
 
     def feature(self, name: str) -> np.ndarray:
@@ -98,7 +98,7 @@ def describe(
         roles,
         ids,
         np.zeros((*ids.shape, len(FEATURES)), np.float32),
-        np.zeros((*ids.shape, NUM_LEADING_RULES), np.uint8),
+        np.zeros((*ids.shape, NUM_VOTES), np.uint8),
         has_embedding=first_stage is not None,
     )
     if not ids.size:

@@ -26,7 +26,6 @@ class RuleBudget:
     facts: int = 20_000  # To find paths for.
     tried: int = 96  # Rules of a role, to measure.
     kept: int = 48  # Rules of a role.
-    queries: int = 30_000  # To measure on.
 
     @classmethod
     def for_graph(cls, graph: Adjacency) -> RuleBudget:

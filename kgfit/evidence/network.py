@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kgfit.evidence.arrays import Arrays, damaged, prefixed, stored, under
-from kgfit.evidence.features import FEATURES, GRAPH_FEATURES, NUM_LEADING_RULES, Lists
+from kgfit.evidence.arrays import damaged, stored
+from kgfit.evidence.features import FEATURES, GRAPH_FEATURES, NUM_VOTES, Lists
 from kgfit.evidence.kernels.anchor_side import FULL_SHARE
+from kgfit.storage.members import Arrays, nested, within
 
 _WIDTHS = 64, 32
 _RULE_CHANNELS = 4
 _ROLE_PACE = 0.3  # A role's own weights see few lists, so they move more slowly than shared ones.
 _PRIOR_LOG_ODDS = -4.0  # Few candidates are answers.
+_PRIOR_TRUST = 0.3  # The weight of an embedding's log-softmax, until validation facts say better.
+_TRUST_PACE = 10.0  # A few validation facts are enough to move that weight far.
+_LOG_CHANCE, _USUAL_LOG_CHANCE = FEATURES.index("log_chance"), -5.0
 _IS_FROM_GRAPH = np.isin(FEATURES, GRAPH_FEATURES).astype(np.float32)
 
 
@@ -33,6 +38,7 @@ class Weights(NamedTuple):
     role_output: Any
     linear: Any  # (features,)
     role_linear: Any
+    trust: Any  # (3,) With an embedding: a gain on the rest, a weight for its log-softmax, a bias.
 
     @staticmethod
     def shapes(num_relations: int) -> Weights:
@@ -41,7 +47,7 @@ class Weights(NamedTuple):
             first=(features, wide),
             first_bias=(wide,),
             role_bias=(roles, wide),
-            role_rules=(roles, NUM_LEADING_RULES, _RULE_CHANNELS),
+            role_rules=(roles, NUM_VOTES, _RULE_CHANNELS),
             rule_mixer=(_RULE_CHANNELS, wide),
             second=(wide, narrow),
             second_bias=(narrow,),
@@ -49,11 +55,21 @@ class Weights(NamedTuple):
             role_output=(roles, narrow),
             linear=(features,),
             role_linear=(roles, features),
+            trust=(3,),
         )
 
     @classmethod
+    def from_vector(cls, ops: ModuleType, vector: Any, num_relations: int) -> Weights:
+        shapes = cls.shapes(num_relations)
+        pieces = ops.split(vector, np.cumsum(list(map(math.prod, shapes)))[:-1].tolist())
+        return cls(*map(ops.reshape, pieces, shapes))
+
+    def vector(self) -> np.ndarray:
+        return np.concatenate([weight.ravel() for weight in self])
+
+    @classmethod
     def initial(cls, num_relations: int, random: np.random.Generator) -> Weights:
-        """Weights that score all candidates alike, and take no notice of an embedding."""
+        """Weights that score all candidates alike, but for a moderate trust in an embedding."""
         weights = cls(*(np.zeros(shape, np.float32) for shape in cls.shapes(num_relations)))
         for matrix in weights.first[: len(GRAPH_FEATURES)], weights.rule_mixer, weights.second:
             matrix[:] = random.normal(scale=len(matrix) ** -0.5, size=matrix.shape)
@@ -91,11 +107,15 @@ def forward(ops: ModuleType, scaling: Scaling, weights: Weights, inputs: Inputs)
     hidden = ops.matmul(features, weights.first) + ops.matmul(votes, weights.rule_mixer)
     hidden = ops.maximum(hidden + (weights.first_bias + of_role(weights.role_bias))[:, None], 0.0)
     hidden = ops.maximum(ops.matmul(hidden, weights.second) + weights.second_bias, 0.0)
-    return (
+    scores = (
         read_out(hidden, weights.output, weights.role_output)
         + read_out(features, weights.linear, weights.role_linear)
         + (votes[:, :, 0] + _PRIOR_LOG_ODDS)
     )
+    gain, trust, bias = (_TRUST_PACE * weights.trust[index] for index in range(3))
+    log_chances = inputs.features[:, :, _LOG_CHANCE] - _USUAL_LOG_CHANCE
+    change = gain * scores + (_PRIOR_TRUST + trust) * log_chances + bias
+    return scores + inputs.has_embedding[:, None] * change
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +133,7 @@ class Network:
         return forward(np, self.scaling, self.weights, inputs)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return self.scaling._asdict() | prefixed("weights", self.weights._asdict())
+        return self.scaling._asdict() | nested(weights=self.weights._asdict())
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, num_relations: int) -> Network:
@@ -122,7 +142,7 @@ class Network:
         )
         if not (scaling.spreads > 0).all():
             raise damaged("spreads", "is not positive")
-        weights, shapes = under("weights", arrays), Weights.shapes(num_relations)._asdict()
+        weights, shapes = within(arrays, "weights"), Weights.shapes(num_relations)._asdict()
         return cls(
             scaling, Weights(*(stored(weights, n, np.float32, s) for n, s in shapes.items()))
         )

@@ -86,7 +86,9 @@ class Rules:
     def weights(self) -> np.ndarray:
         """`(rules, 3)`: what a path, a walk's mass and its share count for, drawn towards zero."""
         found = self.tallies[:, [walks.HITS, walks.HIT_MASS, walks.HIT_SHARES, walks.HIT_RETURNS]]
-        tried = self.tallies[:, [walks.CASES, walks.MASS, walks.SQUARED_SHARES, walks.SQUARED_RETURNS]]
+        tried = self.tallies[
+            :, [walks.CASES, walks.MASS, walks.SQUARED_SHARES, walks.SQUARED_RETURNS]
+        ]
         return read_only(found / (tried + np.array([4, 1, 2, 2])), np.float32)
 
     @cached_property

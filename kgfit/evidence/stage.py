@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from kgfit.evidence.adjacency import Adjacency
-from kgfit.evidence.arrays import Arrays, prefixed, under
 from kgfit.evidence.features import BLOCK_SIZE, SHORTLIST_LENGTH, Lists, describe
 from kgfit.evidence.first_stage import FirstStage
 from kgfit.evidence.network import Network
@@ -15,6 +14,7 @@ from kgfit.evidence.reasons import Reason, find_reasons
 from kgfit.evidence.rules import Rules
 from kgfit.evidence.threads import in_threads, slices
 from kgfit.evidence.verdict import Verdict
+from kgfit.storage.members import Arrays, nested, within
 
 _MOST_GIVEN = 2**15  # The given candidates of one query that are described at a time.
 
@@ -102,17 +102,15 @@ class SecondStage:
         return find_reasons(graph, self.rules, anchor, role, answer, k)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return (
-            prefixed("rules", self.rules.arrays())
-            | prefixed("network", self.network.arrays())
-            | prefixed("verdict", self.verdict.arrays())
+        return nested(
+            rules=self.rules.arrays(), network=self.network.arrays(), verdict=self.verdict.arrays()
         )
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> SecondStage:
-        rules = Rules.from_arrays(under("rules", arrays))
-        network = Network.from_arrays(under("network", arrays), rules.num_relations)
-        return cls(rules, network, Verdict.from_arrays(under("verdict", arrays)))
+        rules = Rules.from_arrays(within(arrays, "rules"))
+        network = Network.from_arrays(within(arrays, "network"), rules.num_relations)
+        return cls(rules, network, Verdict.from_arrays(within(arrays, "verdict")))
 
     def _stands_aside(self, lists: Lists) -> bool:
         return lists.has_embedding and self.verdict.stands_aside

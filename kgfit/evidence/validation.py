@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,10 +26,10 @@ def questions_of(facts: np.ndarray, graph: Adjacency) -> Questions:
 
 def has_linked_pairs(facts: np.ndarray, graph: Adjacency) -> bool:
     """Whether held-out facts may join a pair that the graph links: a split by pair forbids it."""
-    ends = np.stack([graph.groups()[0].repeat(np.diff(graph.first_edge)), graph.neighbours])
-    ends = ends[:, np.isin(ends[0], facts[:, 0])]
-    keys = [head.astype(np.int64) * graph.num_nodes + tail for head, tail in (ends, facts.T[::2])]
-    return bool(np.isin(keys[1], keys[0]).mean() >= _LEAST_LINKED_SHARE)
+    sample = facts[:2000].tolist()
+    first, stop = graph.first_edge[graph.first_group[:-1]], graph.first_edge[graph.first_group[1:]]
+    linked = sum(tail in graph.neighbours[first[head] : stop[head]] for head, _, tail in sample)
+    return linked >= _LEAST_LINKED_SHARE * len(sample)
 
 
 @dataclass(frozen=True)
@@ -59,16 +59,17 @@ class Validation:
         parts = (thinned(*pair) for pair in questions.described(self.rules, self.first_stage))
         return Examples.collected(parts, len(questions.anchors))
 
-    def verdict(self, facts: np.ndarray, stage: SecondStage) -> Verdict:
-        """How these facts rank with a stage that was not fitted on them, and without it."""
+    def verdict(self, trials: Sequence[tuple[SecondStage, np.ndarray]]) -> Verdict:
+        """How facts rank with a stage that was not fitted on them, and without it."""
         before = after = 0.0
-        for block, lists in questions_of(facts, self.graph).described(self.rules, self.first_stage):
-            self.on_queries(len(block.anchors))
-            is_rival = (lists.ids >= 0) & ~self.held_out.holds(
-                block.anchors, block.roles, lists.ids
-            )
-            first = lists.feature("score" if lists.has_embedding else "popularity")
-            before += reciprocal_ranks(first, block.marks(lists), is_rival)
-            after += reciprocal_ranks(stage.score_lists(lists), block.marks(lists), is_rival)
-        ranks = 2 * len(facts)
-        return Verdict(before / ranks, after / ranks, len(facts), self.first_stage is not None)
+        for stage, facts in trials:
+            questions = questions_of(facts, self.graph)
+            for block, lists in questions.described(self.rules, self.first_stage):
+                self.on_queries(len(block.anchors))
+                is_true = self.held_out.holds(block.anchors, block.roles, lists.ids)
+                places = block.marks(lists), (lists.ids >= 0) & ~is_true
+                first = lists.feature("score" if lists.has_embedding else "popularity")
+                before += reciprocal_ranks(first, *places)
+                after += reciprocal_ranks(stage.score_lists(lists), *places)
+        count = sum(len(facts) for _, facts in trials)
+        return Verdict(before / count / 2, after / count / 2, count, self.first_stage is not None)

@@ -43,7 +43,7 @@ class LookAlikeRule:
     """Those with the same neighbour in `shared_role` have the same answer in `role`.
 
     >>> LookAlikeRule(role=1, shared_role=0).words(["continent", "speaks"])
-    'X speaks Y if X continent A, as where others continent A'
+    'X speaks Y if X continent A, like others Z for which Z continent A and Z speaks Y'
     """
 
     role: int
@@ -52,10 +52,12 @@ class LookAlikeRule:
     def words(self, relation_names: Sequence[str]) -> str:
         """The rule for the head X and the tail Y, where A is the shared neighbour."""
         count = len(relation_names)
-        subject = "Y" if self.role >= count else "X"
-        shared = _clause(subject, self.shared_role, "A", relation_names)
-        others = _clause("others", self.shared_role, "A", relation_names)
-        return f"X {relation_names[self.role % count]} Y if {shared}, as where {others}"
+        subject, answer = "YX" if self.role >= count else "XY"
+        shared, others = (
+            _clause(who, self.shared_role, "A", relation_names) for who in (subject, "Z")
+        )
+        claim, theirs = (_clause(who, self.role, answer, relation_names) for who in (subject, "Z"))
+        return f"{claim} if {shared}, like others Z for which {others} and {theirs}"
 
 
 Rule: TypeAlias = PathRule | LookAlikeRule

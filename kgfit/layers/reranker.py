@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import keras
+import numpy as np
 import pyarrow as pa
 from keras import ops
 
@@ -34,14 +35,9 @@ class Reranker(keras.Model):
         # The network is small, and must give NumPy's scores under any global precision.
         super().__init__(name=name, dtype="float32")
         self._stage, self._relation_names = stage, relation_names
-        self._network_variables = [
-            self.add_weight(value.shape, lambda *_, value=value, **__: value, name=key)
-            for key, value in stage.network.weights._asdict().items()
-        ]
-        self._scaling_variables = [
-            self.add_weight(v.shape, lambda *_, v=v, **__: v, trainable=False, name=key)
-            for key, v in stage.network.scaling._asdict().items()
-        ]
+        # One vector holds all the weights: an optimizer's step on it compiles in half the time.
+        self.vector = self._holding(stage.network.weights.vector(), "vector", trainable=True)
+        self.scaling = self._holding(np.stack(stage.network.scaling), "scaling", trainable=False)
         self.built = True
 
     @classmethod
@@ -51,19 +47,15 @@ class Reranker(keras.Model):
     @property
     def stage(self) -> SecondStage:
         """The second stage with the weights that the model has now."""
-        network = Network(
-            Scaling(*(to_numpy(variable).copy() for variable in self._scaling_variables)),
-            Weights(*(to_numpy(variable).copy() for variable in self._network_variables)),
-        )
-        return replace(self._stage, network=network)
+        vector, scaling = (to_numpy(variable).copy() for variable in (self.vector, self.scaling))
+        weights = Weights.from_vector(np, vector, self._stage.rules.num_relations)
+        return replace(self._stage, network=Network(Scaling(*scaling), weights))
 
     @stage.setter
     def stage(self, stage: SecondStage) -> None:
         self._stage = stage
-        variables = [*self._network_variables, *self._scaling_variables]
-        values = [*stage.network.weights, *stage.network.scaling]
-        for variable, value in zip(variables, values, strict=True):
-            variable.assign(value)
+        self.vector.assign(stage.network.weights.vector())
+        self.scaling.assign(np.stack(stage.network.scaling))
 
     @property
     def rules(self) -> pa.Table:
@@ -78,6 +70,11 @@ class Reranker(keras.Model):
     def call(self, inputs: Any) -> Tensor:
         roles, *measured = inputs
         lists = Inputs(ops.cast(roles, "int32"), *(ops.cast(part, "float32") for part in measured))
-        scaling = Scaling(*map(ops.convert_to_tensor, self._scaling_variables))
-        weights = Weights(*map(ops.convert_to_tensor, self._network_variables))
-        return forward(ops, scaling, weights, lists)
+        vector, scaling = map(ops.convert_to_tensor, (self.vector, self.scaling))
+        weights = Weights.from_vector(ops, vector, self._stage.rules.num_relations)
+        return forward(ops, Scaling(scaling[0], scaling[1]), weights, lists)
+
+    def _holding(self, value: np.ndarray, name: str, trainable: bool) -> keras.Variable:
+        return self.add_weight(
+            value.shape, lambda *_, **__: value.copy(), trainable=trainable, name=name
+        )

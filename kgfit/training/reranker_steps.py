@@ -15,7 +15,7 @@ from kgfit.layers.reranker import Reranker
 
 BATCH_SIZE = 64
 _WEIGHT_DECAY = 0.1
-_WARM_UP_STEPS = 10
+NUM_ROUNDS = 8
 _ODDS_WEIGHT = 0.03
 
 
@@ -45,16 +45,22 @@ class RerankerTrainer:
         batches: Iterator[Examples],
         steps: int,
         learning_rate: float,
-        on_step: Callable[[int], None],
+        on_round: Callable[[int], None],
     ) -> SecondStage:
-        """The stage after `steps` batches, at a rate that falls evenly to zero."""
+        """The stage after about `steps` batches, at a rate that falls with each round."""
         self.model.stage = stage
         for variable in self.model.optimizer.variables:
             variable.assign(np.zeros(variable.shape, variable.dtype))
-        for step, batch in zip(range(steps), batches, strict=False):
-            rate = learning_rate * min((step + 1) / _WARM_UP_STEPS, 1) * (1 - step / steps)
-            self.model.optimizer.learning_rate = np.float32(rate)
-            inputs = batch.roles, batch.features, batch.leading_rules, batch.has_embedding
-            self.model.train_on_batch(inputs, np.where(batch.is_answer, 1, -1) * batch.weights)
-            on_step(step + 1)
+        rates = learning_rate * np.linspace(1, 0.05, NUM_ROUNDS)
+        self.model.fit(
+            (((b.roles, b.features, b.leading_rules, b.has_embedding), b.targets) for b in batches),
+            epochs=NUM_ROUNDS,
+            steps_per_epoch=-(-steps // NUM_ROUNDS),
+            shuffle=False,
+            verbose=0,
+            callbacks=[
+                keras.callbacks.LearningRateScheduler(lambda epoch, _: float(rates[epoch])),
+                keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, _: on_round(epoch + 1)),
+            ],
+        )
         return self.model.stage

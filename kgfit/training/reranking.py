@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,12 +18,11 @@ from kgfit.evidence.stage import SecondStage
 from kgfit.evidence.validation import Validation, has_linked_pairs
 from kgfit.evidence.verdict import Verdict
 from kgfit.layers.reranker import Reranker
-from kgfit.training.reranker_steps import BATCH_SIZE, RerankerTrainer
+from kgfit.training.reranker_steps import BATCH_SIZE, NUM_ROUNDS, RerankerTrainer
 
-_EMBEDDING_WEIGHT = 0.3  # Of its log-softmax, until validation facts say better.
-_LEAST_TO_TUNE = 400  # Fewer validation facts only mislead the network.
-_MOST_TO_TUNE = 16_000
-_MOST_TO_JUDGE = 1500
+_LEAST_TO_TUNE = 100  # Fewer validation facts only mislead the network.
+_MOST_TO_TUNE = 18_000
+_MOST_TO_JUDGE = 2000
 _SCORES_TO_SPEND = 2e9  # An embedding scores every entity for each validation query.
 
 
@@ -37,8 +37,9 @@ def fit_second_stage(
 ) -> Reranker:
     """Mines rules, and fits a network to rank by them, by look-alikes and by counts.
 
-    The network learns from hidden folds of the training facts. Most validation facts then teach it
-    how far to trust the embedding, and the rest give the verdict.
+    The network learns from hidden folds of the training facts. Each half of the validation facts
+    then teaches a copy how far to trust the embedding, and judges the other half's copy. The result
+    is the mean of the two.
 
     Args:
         train_facts: `(n, 3)` ids of head, relation and tail: those that the embedding learned.
@@ -83,76 +84,80 @@ class _Fitting:
         self.valid = self.random.permutation(valid[~is_known])
 
     def fit_to_folds(self) -> SecondStage:
-        folds = FoldLists(self.folds, self._emphasis(), self.random, self.progress)
+        folds = FoldLists(self.folds, self.valid, self.random, self.progress)
         measured = folds.rules(self.graph)
         examples = self.fold_examples = folds.examples(measured)
-        weights = Weights.initial(self.graph.num_relations, self.random)
-        stage = SecondStage(measured.rules, Network(_scaling(examples), weights), Verdict())
+        neutral = Scaling(np.zeros(len(FEATURES), np.float32), np.ones(len(FEATURES), np.float32))
+        scaling = _rescaled(neutral, examples, slice(len(GRAPH_FEATURES)))
+        network = Network(scaling, Weights.initial(self.graph.num_relations, self.random))
+        stage = SecondStage(measured.rules, network, Verdict())
         self.trainer = RerankerTrainer(stage)
-        if len(examples):
-            steps = max(2 * len(examples) // BATCH_SIZE, 200)
-            batches = examples.batches(BATCH_SIZE, self.random)
-            stage = self.trainer.train(
-                stage, batches, steps, 5e-3, lambda done: self.progress("Training", done, steps)
-            )
-        stage.network.weights.linear[FEATURES.index("log_chance")] = _EMBEDDING_WEIGHT
-        return stage
+        if not len(examples):
+            return stage
+        return self.trainer.train(
+            stage,
+            self._batches(examples, BATCH_SIZE),
+            steps=max(2 * len(examples) // BATCH_SIZE, 160),
+            learning_rate=5e-3,
+            on_round=lambda done: self.progress("Training the reranker", done, NUM_ROUNDS),
+        )
 
     def fit_to_validation(self, stage: SecondStage, first_stage: FirstStage | None) -> SecondStage:
         affordable = max(int(_SCORES_TO_SPEND / (2 * self.graph.num_nodes)), _LEAST_TO_TUNE)
-        facts = self.valid[: min(affordable, _MOST_TO_TUNE + _MOST_TO_JUDGE)]
-        tunes = first_stage is not None and len(facts) >= _LEAST_TO_TUNE
-        judged, taught = np.split(facts, [min(len(facts) // (1 + 2 * tunes), _MOST_TO_JUDGE)])
-        total, done = 2 * (len(facts) if tunes else len(judged)), 0
+        taught = self.valid[: min(affordable, _MOST_TO_TUNE)]
+        judged = taught[:_MOST_TO_JUDGE]
+        if first_stage is None or len(taught) < _LEAST_TO_TUNE or not len(self.fold_examples):
+            taught = taught[:0]
+        total, done = 2 * (len(taught) + len(judged)), 0
 
         def on_queries(count: int) -> None:
             nonlocal done
             done += count
             self.progress("Validating", done, total)
 
-        held_out, keeps_linked = (
-            self.folds.graph_of(self.valid),
-            has_linked_pairs(self.valid, self.graph),
-        )
         validation = Validation(
-            self.graph, held_out, stage.rules, first_stage, keeps_linked, on_queries
+            self.graph,
+            self.folds.graph_of(self.valid),
+            stage.rules,
+            first_stage,
+            keeps_linked=has_linked_pairs(self.valid, self.graph),
+            on_queries=on_queries,
         )
-        if tunes:
-            stage = self._tuned(stage, validation.examples(taught, self.random))
-        verdict = validation.verdict(judged, stage)
+        trials = [(stage, judged)]
+        if len(taught):
+            halves = [validation.examples(taught[half::2], self.random) for half in range(2)]
+            scaling = _rescaled(stage.network.scaling, halves[0], slice(len(GRAPH_FEATURES), None))
+            stage = replace(stage, network=Network(scaling, stage.network.weights))
+            trials = [(self._tuned(stage, halves[1 - half]), judged[half::2]) for half in range(2)]
+            pairs = zip(*(tuned.network.weights for tuned, _ in trials), strict=True)
+            mean = Weights(*((one + other) / 2 for one, other in pairs))
+            stage = replace(stage, network=Network(scaling, mean))
+        verdict = validation.verdict(trials)
         self.progress("Validating", total, total)
         return replace(stage, verdict=verdict)
 
     def _tuned(self, stage: SecondStage, examples: Examples) -> SecondStage:
         """Trains on these lists, beside those of the folds, which keep what only they can show."""
-        if not len(examples) or not len(self.fold_examples):
+        if not len(examples):
             return stage
         half = BATCH_SIZE // 2
-        sources = [each.batches(half, self.random) for each in (examples, self.fold_examples)]
+        sources = [self._batches(each, half) for each in (examples, self.fold_examples)]
         batches = map(Examples.joined, zip(*sources, strict=False))
-        own, columns = _scaling(examples), slice(len(GRAPH_FEATURES), None)
-        for ours, theirs in zip(stage.network.scaling, own, strict=True):
-            ours[columns] = theirs[columns]
-        stage.network.weights.linear[columns] *= own.spreads[columns]
-        steps = max(3 * len(examples) // half, 40)
-        return self.trainer.train(stage, batches, steps, 2e-3, lambda _: None)
-
-    def _emphasis(self) -> np.ndarray:
-        """Most of the effort goes to the relations that are held out, as those will be asked."""
-        trained, held_out = (
-            np.bincount(facts[:, 1], minlength=self.graph.num_relations) / max(len(facts), 1)
-            for facts in (self.folds.facts, self.valid)
+        steps = max(3 * len(examples) // half, 32)
+        return self.trainer.train(
+            stage, batches, steps, learning_rate=2e-3, on_round=lambda _: None
         )
-        return np.tile(0.3 * trained + held_out, 2)
+
+    def _batches(self, examples: Examples, size: int) -> Iterator[Examples]:
+        # A backend reads ahead as far as it likes, so each stream has a generator of its own.
+        return examples.batches(size, self.random.spawn(1)[0])
 
 
-def _scaling(examples: Examples) -> Scaling:
-    """The features' means and spreads. Those that are absent are left as they are."""
+def _rescaled(scaling: Scaling, examples: Examples, columns: slice) -> Scaling:
+    """The scaling with the means and spreads that these columns have in the examples."""
     sample = examples[:: 1 + len(examples) // 2000]
-    values = sample.features[sample.weights > 0].astype(np.float32)
-    means, spreads = np.zeros(len(FEATURES), np.float32), np.ones(len(FEATURES), np.float32)
+    values = sample.features[sample.targets != 0][:, columns].astype(np.float64)
+    means, spreads = (array.copy() for array in scaling)
     if len(values):
-        count = len(FEATURES if sample.has_embedding[0] else GRAPH_FEATURES)
-        means[:count] = values.mean(axis=0, dtype=np.float64)[:count]
-        spreads[:count] = np.maximum(values.std(axis=0, dtype=np.float64), 0.1)[:count]
+        means[columns], spreads[columns] = values.mean(axis=0), np.maximum(values.std(axis=0), 0.1)
     return Scaling(means, spreads)

@@ -38,6 +38,12 @@ def kernel(function: Function) -> Function:
     # Numba notices a change to the kernel's own file, but not to a helper in another.
     function.__qualname__ += f"_{_SOURCES:08x}"
     try:
-        return cast(Function, numba.njit(function, nogil=True, cache=True, **_OPTIONS))
+        compiled: Any = numba.njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # No folder can be written.
         return cast(Function, numba.njit(function, nogil=True, **_OPTIONS))
+    # Before it reads its cache, Numba imports its whole compiler and SciPy's linear algebra, which
+    # triples the time to a first answer. Code that allocates nothing needs neither to run.
+    cache = getattr(compiled, "_cache", None)
+    if cache is not None and hasattr(cache, "_load_overload"):
+        cache.load_overload = cache._load_overload
+    return cast(Function, compiled)

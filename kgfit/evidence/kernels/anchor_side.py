@@ -256,6 +256,8 @@ def _add_peers(graph: Adjacency, ledger: Ledger, anchor: int, role: int) -> None
 def _add_nearness(graph: Adjacency, ledger: Ledger, walk: Walk) -> None:
     """Credits the entities that a walk along any edges reaches."""
     for depth in range(1, 5):
+        if depth == 4 and walk.sizes[3] > 2 * MAX_SOURCES:
+            return  # A sample of so wide a walk would say little.
         step(graph, walk, depth - 1, ANY_ROLE)
         for place in range(walk.sizes[depth] if depth > 1 else 0):
             row = _row_of(ledger, walk.entities[depth, place])

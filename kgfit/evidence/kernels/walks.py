@@ -17,7 +17,9 @@ MAX_EDGES = 2048  # the edges that it follows. Beyond either it takes an even sa
 _ROOM = MAX_EDGES + MAX_SOURCES
 
 # The columns of a rule's tally.
-CASES, HITS, QUERIES, MASS, HIT_MASS, SQUARED_SHARES, HIT_SHARES, SQUARED_RETURNS, HIT_RETURNS = range(9)
+CASES, HITS, QUERIES, MASS, HIT_MASS, SQUARED_SHARES, HIT_SHARES, SQUARED_RETURNS, HIT_RETURNS = (
+    range(9)
+)
 NUM_TALLIES = 9
 
 
