@@ -103,7 +103,9 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--kgfit", type=shlex.split, default=KGFIT, help="The command to test.")
     options = parser.parse_args()
-    arguments = shlex.split("train countries --channels 32 --epochs 300 --patience 0 --refit")
+    arguments = shlex.split(
+        "train countries --channels 32 --epochs 300 --patience 0 --refit --no-rerank"
+    )
     settings = shlex.split("--set optimizer=adam --set dropout=0.1 --set decay=0.5")
     with tempfile.TemporaryDirectory() as folder:
         result = compare([*options.kgfit, *arguments, *settings], Path(folder), options.kills)

@@ -41,9 +41,15 @@ def test_a_file_of_mixed_queries_is_answered_in_its_order(cli, saved, tmp_path):
 def test_candidate_facts_are_scored_in_their_order(cli, saved, tmp_path):
     facts = [("p6", "leads", "p7"), ("p7", "leads", "p6"), ("p6", "leads", "p7")]
     (path := tmp_path / "f.csv").write_text("".join(",".join(fact) + "\n" for fact in facts))
-    rows = cli(f"predict model.keras --facts '{path}' --json").json()
+    rows = cli(f"predict model.keras --facts '{path}' --json --no-rerank").json()
     assert column(rows, "score") == pytest.approx(saved.predict(facts))
     assert column(rows, "known") == [True, False, True]
+    reranked = cli(f"predict model.keras --facts '{path}' --json --why").json()[1]
+    listed = saved.predict_tails("p7", "leads", k=20)
+    assert reranked["score"] == pytest.approx(listed.scores[listed.labels.index("p6")], abs=1e-4)
+    reasons = saved.explain(*facts[1]).to_arrow()
+    assert reranked["why"] == reasons["why"][0].as_py()
+    assert cli("explain model.keras p7 leads p6 --json").json() == reasons.to_pylist()
 
 
 def test_a_bad_query_says_why_and_the_rest_are_answered(cli, saved, tmp_path):
@@ -64,7 +70,7 @@ def test_a_bad_query_says_why_and_the_rest_are_answered(cli, saved, tmp_path):
 
 def test_a_bad_fact_says_why_and_the_rest_are_scored(cli, saved, tmp_path):
     (path := tmp_path / "f.csv").write_text("p6,leads,p7\np6,leads,nobody\np7,leads,p6\n")
-    rows = cli(f"predict model.keras --facts '{path}' --json").json()
+    rows = cli(f"predict model.keras --facts '{path}' --json --no-rerank").json()
     expected = saved.predict([("p6", "leads", "p7"), ("p7", "leads", "p6")])
     assert column(rows[::2], "score") == pytest.approx(expected)
     assert rows[1]["score"] is None and rows[1]["problem"].startswith("Line 2: Unknown entity")
@@ -86,7 +92,7 @@ def test_known_answers_are_marked_where_they_are_offered(cli, saved):
 def test_an_empty_list_says_what_was_left_out(cli, tmp_path):
     (facts := tmp_path / "f.csv").write_text("a,capital,x\nb,capital,y\n")
     model = tmp_path / "m.keras"
-    cli(f"train '{facts}' --out '{model}' --valid 0 --test 0 --epochs 1 --channels 2")
+    cli(f"train '{facts}' --out '{model}' --valid 0 --test 0 --epochs 1 --channels 2 --no-rerank")
     assert "--known" in cli(f"predict '{model}' a capital --candidate x").err
     assert "a second answer" in cli(f"discover '{model}'").err
     assert "--names" in cli(f"predict '{model}' a capital --type city").err

@@ -35,7 +35,7 @@ def test_advice_is_given_as_options_that_work(cli, tmp_path):
     (facts := tmp_path / "f.csv").write_bytes("when,who,how,whom\n1,Zoë,in,b\n".encode("cp1252"))
     (names := tmp_path / "n.csv").write_text("a,b,c,d\nZoë,x,Z,y\n", "utf-8")
     command = f"inspect '{facts}'"
-    assert "--encoding 'cp1252'" in cli(command).err
+    assert "--encoding NAME" in cli(command).err
     command += " --encoding cp1252"
     assert "--columns head,relation,tail" in cli(command).err
     command += " --columns who,how,whom"

@@ -81,7 +81,7 @@ def test_a_table_replaces_its_own_kind_or_with_overwrite(cli, tmp_path):
 def test_a_model_replaces_only_one_of_the_same_source(cli, project, tmp_path, no_work):
     out = shutil.copy(project / "model.keras", tmp_path / "good.keras")
     (tmp_path / "facts.csv").write_text("a,r,b\nb,r,c\n")
-    other = f"train '{tmp_path}/facts.csv' --valid 0 --test 0"
+    other = f"train '{tmp_path}/facts.csv' --valid 0 --test 0 --no-rerank"
     for command in (other, "demo", "export model.keras"):
         assert "--overwrite" in cli(f"{command} --out '{out}'").err
     for command in (f"train '{project}/facts.csv'", f"{other} --overwrite"):

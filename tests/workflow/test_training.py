@@ -11,7 +11,7 @@ from kgfit.workflow.checkpoints import Checkpoints
 
 SMALL = {"hidden_channels": 8}
 RECIPE = {"epochs": 12, "regularizer": 0.01, "optimizer": "adam", "dropout": 0.1, "decay": 0.5}
-PLAN = Plan(options=SMALL, recipe=RECIPE)
+PLAN = Plan(options=SMALL, recipe=RECIPE, rerank=False)
 
 
 class Listener(Progress):
@@ -64,7 +64,9 @@ def test_an_unfinished_model_does_not_replace_an_earlier_file(tiny, tmp_path):
 
 def test_the_trial_picks_a_weight_and_training_stops_at_the_best_epoch(tiny):
     listener, recipe = Listener(), {"epochs": 200, "decay": 0}
-    model, _ = train(tiny, Plan(options=SMALL, recipe=recipe, patience=2), progress=listener)
+    model, _ = train(
+        tiny, Plan(options=SMALL, recipe=recipe, patience=2, rerank=False), progress=listener
+    )
 
     tried = dict(pair.split(": ") for pair in listener.notes[0].split("(")[1][:-2].split(", "))
     assert isinstance(model.recipe.regularizer, N3)
