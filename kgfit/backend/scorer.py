@@ -44,24 +44,25 @@ class BackendScorer(EmbeddingScorer):
         """Drops what was derived from the weights, so that a step can overwrite them in place."""
         self._encoded, self._kept = (), {}
         self._version: object = None
-        self._checksums: list[int] | None = None
+        self._checksums: list[float] | None = None
         self._on_host: EmbeddingScorer | None = None
 
     def refresh(self) -> bool:
         """Catches up with the weights, and tells whether they had changed."""
         if (version := backend.version(self._variables)) == self._version:
             return False
-        total, checksums = map(self.fetch, self.compiled("checksums", self._sums)())
-        if not np.isfinite(total):
+        totals, bits = map(self.fetch, self.compiled("checksums", self._sums)())
+        if not np.isfinite(totals).all():
             raise NonFiniteError(
                 "The model's weights hold NaN or infinity, so its scores mean nothing. "
                 "Train it again with a lower learning rate."
             )
-        if has_changed := checksums.tolist() != self._checksums:
+        checksums = totals.tolist() + bits.tolist()
+        if has_changed := checksums != self._checksums:
             self.forget()
             if self.embedding.encoder.reads_facts:
                 self._encoded = self.compiled("encode", self.embedding.encoder.encode)()
-        self._version, self._checksums = version, checksums.tolist()
+        self._version, self._checksums = version, checksums
         return has_changed
 
     def tables(self) -> tuple[np.ndarray, np.ndarray]:
@@ -103,12 +104,17 @@ class BackendScorer(EmbeddingScorer):
         sharding.check_alike(**values)
 
     def _sums(self) -> tuple[Tensor, Tensor]:
-        """A sum that NaN and infinity survive, and for each weight one that any change moves."""
-        total, checksums = 0.0, []
+        """Two sums of each weight.
+
+        That of its bits moves with the least change, but not if an even number of signs turn or
+        columns swap. That of its values does, and NaN and infinity survive it.
+        """
+        totals, bits = [], []
         for weight in self._model.weights:
             values = ops.cast(ops.convert_to_tensor(weight), "float32")
             values = ops.reshape(values, (values.shape[0] if values.shape else 1, -1))
             rows = ops.sum(ops.view(values, "int32"), axis=1)
-            checksums.append(ops.sum(rows * ops.arange(1, 2 * rows.shape[0], 2, dtype="int32")))
-            total += ops.sum(values)
-        return sharding.replicate(total), sharding.replicate(ops.stack(checksums))
+            bits.append(ops.sum(rows * ops.arange(1, 2 * rows.shape[0], 2, dtype="int32")))
+            columns = ops.sum(values, axis=0)
+            totals.append(ops.sum(columns * ops.arange(1, columns.shape[0] + 1, dtype="float32")))
+        return sharding.replicate(ops.stack(totals)), sharding.replicate(ops.stack(bits))

@@ -201,3 +201,12 @@ def test_a_new_k_or_batch_size_compiles_nothing(tiny):
     for size, k in zip(range(5, 17), range(1, 100, 7), strict=False):
         model.predict_tails(heads[:size], relations[:size], k)
     assert len(traces) == compiled
+
+
+@pytest.mark.parametrize("change", [np.negative, np.fliplr])
+def test_a_change_that_keeps_each_rows_bits_is_still_seen(change, tiny):
+    model = oracles.randomized(kgfit.DistMult.from_graph(tiny, 8))
+    model.predict(tiny.test)
+    model.rel_emb.embeddings.assign(change(model.rel_emb.get_weights()[0]).copy())
+    expected = oracles.all_scores(model)[tuple(np.asarray(tiny.test).T)]
+    np.testing.assert_allclose(model.predict(tiny.test), expected, 1e-4, 1e-5)
