@@ -49,6 +49,7 @@ _HOMES = {
     "load": "kgfit.models",
     "load_predictor": "kgfit.inference.loading",
     "Predictor": "kgfit.inference.predictor",
+    "audit": "kgfit.inference.audit.auditor",
     "Recipe": "kgfit.training.recipe",
     "gradient_step": "kgfit.backend",
     "no_grad": "kgfit.backend",

@@ -13,7 +13,19 @@ from typing import Annotated
 import typer
 
 from kgfit import __version__
-from kgfit.cli import ask, demo, evaluate, explain, export, inspect, report, train, tune, update
+from kgfit.cli import (
+    ask,
+    audit,
+    demo,
+    evaluate,
+    explain,
+    export,
+    inspect,
+    report,
+    train,
+    tune,
+    update,
+)
 from kgfit.cli.messages import complain, warn
 from kgfit.cli.options import with_groups
 from kgfit.startup import choose_command_backend
@@ -35,6 +47,7 @@ for command in (
     explain.explain,
     ask.similar,
     ask.discover,
+    audit.audit,
     update.update,
     export.export,
     report.report,

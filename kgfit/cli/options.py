@@ -17,6 +17,10 @@ Data = Annotated[
         metavar="DATA", help="Files of facts, a folder, a dataset, or - for standard input."
     ),
 ]
+DataOrModel = Annotated[
+    list[str],
+    typer.Argument(metavar="DATA", help="Files of facts, a folder, a dataset, or a .keras model."),
+]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved .keras file.")]
 ModelName = Annotated[
     str,
@@ -57,7 +61,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
             inspect.Parameter(field.name, keyword, default=field.default, annotation=field.type)
             for field in dataclasses.fields(group)
         ]
-    if any(parameter.annotation == ModelFile for parameter in parameters):
+    if any(parameter.annotation in (ModelFile, DataOrModel) for parameter in parameters):
         parameters.append(inspect.Parameter("imports", keyword, default=None, annotation=Imports))
 
     @functools.wraps(command)

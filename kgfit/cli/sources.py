@@ -62,8 +62,8 @@ class Reading:
 
 
 @dataclasses.dataclass(frozen=True)
-class Source(Reading):
-    """How to read, name and split a graph."""
+class NamedReading(Reading):
+    """How to read and name a graph."""
 
     weight: Annotated[
         str | None, Option(metavar="COLUMN", help="A column that says how much each fact counts.")
@@ -75,6 +75,38 @@ class Source(Reading):
         list[str] | None,
         Option(metavar="KEY=VALUE", help=f"How to read it: {', '.join(_NAMES_OPTIONS)}."),
     ] = None
+
+    def read(self, data: str | Sequence[str]) -> "KnowledgeGraph":
+        from kgfit import datasets
+
+        if self.names_option and not self.names:
+            raise ValueError("--names-option says how to read --names, which is not given.")
+        graph = datasets.resolve(data, weight=self.weight, **self.options())
+        return self._named(graph) if self.names else graph
+
+    def _named(self, graph: "KnowledgeGraph") -> "KnowledgeGraph":
+        options: dict[str, Any] = {}
+        for text in self.names_option or []:
+            key, _, value = text.partition("=")
+            if (key := key.replace("-", "_")) not in _NAMES_OPTIONS or not value:
+                keys = ", ".join(_NAMES_OPTIONS)
+                raise ValueError(f"--names-option takes KEY=VALUE for {keys}; got {text!r}.")
+            options[key] = (
+                value.lower() in ("true", "yes", "1")
+                if key in ("header", "skip_bad_rows")
+                else value
+            )
+        try:
+            return graph.with_names(self.names, **options)
+        except ReadingError as error:
+            ways_out = {case: {"names_option": it} for case, it in error.ways_out.items()}
+            raise ReadingError(error.problem, ways_out, error.rows) from None
+
+
+@dataclasses.dataclass(frozen=True)
+class Source(NamedReading):
+    """How to read, name and split a graph."""
+
     valid: Annotated[
         float | None,
         Option(metavar="SIZE", help="The share or count of validation facts. [default: 0.05]"),
@@ -100,14 +132,6 @@ class Source(Reading):
     def load(self, data: str | Sequence[str]) -> "KnowledgeGraph":
         return self.split(self.read(data))
 
-    def read(self, data: str | Sequence[str]) -> "KnowledgeGraph":
-        from kgfit import datasets
-
-        if self.names_option and not self.names:
-            raise ValueError("--names-option says how to read --names, which is not given.")
-        graph = datasets.resolve(data, weight=self.weight, **self.options())
-        return self._named(graph) if self.names else graph
-
     def split(self, graph: "KnowledgeGraph") -> "KnowledgeGraph":
         """Keeps the splits that the data came with, unless an option asks for others."""
         has_method = self.hold_out or self.split_by or self.split_seed is not None
@@ -131,24 +155,6 @@ class Source(Reading):
         # The user's own split may lack validation facts, as a folder may.
         lacks_valid = graph.split_column and valid and not graph.valid
         return graph.split(valid, None, self.split_seed or 0) if lacks_valid else graph
-
-    def _named(self, graph: "KnowledgeGraph") -> "KnowledgeGraph":
-        options: dict[str, Any] = {}
-        for text in self.names_option or []:
-            key, _, value = text.partition("=")
-            if (key := key.replace("-", "_")) not in _NAMES_OPTIONS or not value:
-                keys = ", ".join(_NAMES_OPTIONS)
-                raise ValueError(f"--names-option takes KEY=VALUE for {keys}; got {text!r}.")
-            options[key] = (
-                value.lower() in ("true", "yes", "1")
-                if key in ("header", "skip_bad_rows")
-                else value
-            )
-        try:
-            return graph.with_names(self.names, **options)
-        except ReadingError as error:
-            ways_out = {case: {"names_option": it} for case, it in error.ways_out.items()}
-            raise ReadingError(error.problem, ways_out, error.rows) from None
 
 
 def described(graph: "KnowledgeGraph") -> str:

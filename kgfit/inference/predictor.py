@@ -24,6 +24,7 @@ from kgfit.inference.selection import Best, best_answers, best_relations
 
 if TYPE_CHECKING:
     from kgfit.evidence import SecondStage
+    from kgfit.inference.audit.findings import Audit
 
 PARTS = ("head", "relation", "tail")
 
@@ -203,6 +204,23 @@ class Predictor:
         precision = discovery.precision(search, k, knowledge.index(held_out))
         columns = self._columns(dict(zip(PARTS, facts.T, strict=True)))
         return Discoveries(columns, PARTS, scores, self._probabilities(facts), precision=precision)
+
+    def audit(
+        self, k: int = 100, *, sample: int | None = None, seed: int = 0, verbose: bool = False
+    ) -> "Audit":
+        """The `k` known facts that look most wrong, each with a reason and a likelier replacement.
+
+        The facts of all splits are judged by the rest of the graph, not by the embedding, which
+        has learned them. The result also lists up to `k` `contradictions` and `missing` facts.
+
+        Args:
+            sample: Score only this many facts, drawn at random.
+            seed: Fixes the folds, and the corrupted facts that the audit learns from.
+        """
+        from kgfit.inference.audit.auditor import audit_index  # It imports scikit-learn.
+
+        stage = self.fitted.second_stage
+        return audit_index(self.index, stage.rules if stage else None, k, sample, seed, verbose)
 
     def predict(self, x: Any) -> np.ndarray:
         """The embedding's scores `(n,)` of facts, in the order given. Higher is better."""

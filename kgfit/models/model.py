@@ -246,6 +246,7 @@ class KGEModel(keras.Model):
     predict_proba = on_predictor(Predictor.predict_proba)
     most_similar = on_predictor(Predictor.most_similar)
     explain = on_predictor(Predictor.explain)
+    audit = on_predictor(Predictor.audit)
     discover = on_predictor(Predictor.discover)
 
     # Vectors, and copies of the model.

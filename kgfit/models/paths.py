@@ -97,6 +97,7 @@ class PathRanker(keras.Model):
     predict_heads = on_predictor(Predictor.predict_heads)
     predict_relations = on_predictor(Predictor.predict_relations)
     explain = on_predictor(Predictor.explain)
+    audit = on_predictor(Predictor.audit)
     discover = on_predictor(Predictor.discover)
 
     update = on_state(growth.update)
