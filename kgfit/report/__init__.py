@@ -9,6 +9,7 @@ import numpy as np
 from kgfit.inference.predictor import Predictor
 from kgfit.models import KGEModel, ModelState, PathRanker
 from kgfit.report import charts
+from kgfit.report.audit import QuickAudit
 from kgfit.report.entity_map import entity_map
 from kgfit.report.paths import drawing
 from kgfit.workflow import assess
@@ -60,6 +61,7 @@ def page(model: KGEModel | PathRanker, title: str = "Model report") -> str:
         is_too_large=work > _MOST_SEARCHED,
         found=found and list(zip(found.names, found.scores, strict=True)),
         paths=[(why, drawn) for why in explained if (drawn := drawing(why))][:_DRAWN_PATHS],
+        quick=QuickAudit.of(predictor),
         rules=_strongest_rules(predictor),
         precision=found and found.precision_in_words,
     )

@@ -1,5 +1,7 @@
 """The report's audit, which is cut down on a large graph so that it takes seconds."""
 
+from typing import NamedTuple, Self
+
 from kgfit.inference.audit.findings import Audit
 from kgfit.inference.audit.suspicion import TooFewFactsError
 from kgfit.inference.predictor import Predictor
@@ -10,12 +12,18 @@ _MOST_SCORED, _SAMPLE = 10_000, 3_000
 _MOST_TO_MINE, _MOST_TO_HIDE = 50_000, 500_000
 
 
-def quick_audit(predictor: Predictor) -> Audit | None:
-    """The worst of all facts, or of a sample. `None` if there are too few or too many."""
-    size = len(predictor.index.known)
-    if size > (_MOST_TO_HIDE if predictor.fitted.second_stage else _MOST_TO_MINE):
-        return None
-    try:
-        return predictor.audit(_SHOWN, sample=_SAMPLE if size > _MOST_SCORED else None)
-    except TooFewFactsError:
-        return None
+class QuickAudit(NamedTuple):
+    """The worst of all facts, or of a sample. Too few facts, or too many, get none."""
+
+    audit: Audit | None = None
+    is_too_large: bool = False
+
+    @classmethod
+    def of(cls, predictor: Predictor) -> Self:
+        size = len(predictor.index.known)
+        if size > (_MOST_TO_HIDE if predictor.fitted.second_stage else _MOST_TO_MINE):
+            return cls(is_too_large=True)
+        try:
+            return cls(predictor.audit(_SHOWN, sample=_SAMPLE if size > _MOST_SCORED else None))
+        except TooFewFactsError:
+            return cls()

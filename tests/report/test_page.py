@@ -33,6 +33,7 @@ def test_the_page_holds_the_metrics_the_curve_and_the_new_facts(trained, tiny):
     assert {"popularity", "reverse lookup", "common neighbours", "MRR by degree"} <= set(texts)
     assert len(re.search(r'points="([^"]*)"', html)[1].split()) == len(model.record.history)
     assert "|".join(model.discover(k=1).labels[0]) in "|".join(filter(None, texts))
+    assert model.audit(k=1).reasons[0] in texts
 
 
 def test_labels_stay_text_and_the_page_loads_nothing(tiny):
@@ -51,7 +52,8 @@ def test_a_model_without_facts_gets_what_can_be_shown(trained):
 
 def test_a_large_graph_is_not_searched(trained, monkeypatch):
     monkeypatch.setattr(kgfit.report, "_MOST_SEARCHED", 100)
-    assert "kgfit discover" in Parsed(page(trained("complex"))).texts
+    monkeypatch.setattr(kgfit.report.audit, "_MOST_TO_MINE", 99)
+    assert {"kgfit discover", "kgfit audit"} <= set(Parsed(page(trained("complex"))).texts)
 
 
 def test_the_map_keeps_clusters_apart(tiny):

@@ -82,7 +82,7 @@ class _Writer:
         reasons = {row: doubts.about(row) for row in worst.tolist()}
         for found in broken:
             rows = hidden.known.positions(found.facts)
-            for place in np.flatnonzero(np.isin(rows, worst)):
+            for place in np.flatnonzero(np.isin(rows, worst)).tolist():
                 reasons[rows[place]] = f"{self._why(found, place)} {reasons[rows[place]]}"
         single, suspects = hidden.known.queries.single_roles(), {}
         for fold in np.unique(hidden.fold_of_fact[worst]).tolist():

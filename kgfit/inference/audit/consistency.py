@@ -57,7 +57,7 @@ class Patterns:
     def implied(self, rules: Rules) -> Iterator[Exceptions]:
         """The facts that the graph lacks, by rules of one or two steps that nearly always hold."""
         count, seen = self._graph.num_relations, set()
-        for index in np.flatnonzero(rules.confidence >= _LEAST_CONFIDENCE):
+        for index in np.flatnonzero(rules.confidence >= _LEAST_CONFIDENCE).tolist():
             rule = rules.rule(index)
             if rule.role >= count:
                 steps = tuple((step + count) % (2 * count) for step in reversed(rule.steps))

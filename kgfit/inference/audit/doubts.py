@@ -61,7 +61,8 @@ class Doubts:
         """The one or two signs in which the fact at this position is most unlike the others."""
         ((head, relation, tail),) = self._names.display(self._facts[row])
         parts = {"head": head, "relation": repr(relation), "tail": tail}
-        peers, signs = self._peers_of(int(self._facts[row, 1])), {}
+        peers = self._peers_of(int(self._facts[row, 1]))
+        signs: dict[str, tuple[float, str]] = {}
         for (name, side), sentence in (_CONFIDENCES | _COUNTS).items():
             own, others = (each[..., side, TOLD.index(name)] for each in (self._told[row], peers))
             is_count = (name, side) in _COUNTS

@@ -85,7 +85,8 @@ class Findings:
 
     def to_arrow(self) -> pa.Table:
         """One row a fact. The column `finding` holds its kind."""
-        rows, table = self._rows, {}
+        rows = self._rows
+        table: dict[str, Any] = {}
         for (title, vocabulary), ids in zip(
             self._names.parts.items(), _columns(self.ids), strict=True
         ):
