@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.answers TASK... [--data NAME] [--split test] [--models FOLDER]
 
-    speed        one warm top-10 query, and a batch of them beside ranking
+    speed        a batch of top-10 queries, beside ranking
     discover     held-out facts among the best new facts
     relations    how often `predict_relations` names a held-out fact's relation
     kinds        held-out facts that the constraints on answers would hide
@@ -66,9 +66,6 @@ def speed(setting: Setting) -> None:
     model = setting.model()
     facts = setting.facts[_is_trained(model, setting.facts)]
     rows = facts.labels()
-    times = [timed(model.predict_tails, *row[:2])[1] for row in rows[:520]][20:]
-    median, high = np.percentile(times, [50, 95]) * 1000
-    print(f"One query by label: median {median:.2f} ms, 95th percentile {high:.2f} ms")
     heads, relations, tails = map(list, zip(*rows, strict=True))
 
     def ask() -> None:

@@ -76,11 +76,18 @@ class Arguments:
         return None, training.queries
 
     def _ids(self, vocabulary: Vocabulary, given: Any) -> np.ndarray:
-        if isinstance(given, str) and len(vocabulary) <= _MOST_IN_DICTIONARY:
-            if (dictionary := self._dictionaries.get(vocabulary.kind)) is None:
-                labels = vocabulary.labels.to_pylist()
-                dictionary = dict(zip(labels, range(len(labels)), strict=True))
-                self._dictionaries[vocabulary.kind] = dictionary
-            if given in dictionary:
-                return np.array([dictionary[given]], np.int32)
+        if len(vocabulary) <= _MOST_IN_DICTIONARY:
+            if isinstance(given, str) and given in (ids := self._dictionary(vocabulary)):
+                return np.array([ids[given]], np.int32)
+            # A number that is also a label may be ambiguous.
+            if isinstance(given, int | np.integer) and str(given) not in self._dictionary(
+                vocabulary
+            ):
+                return vocabulary.checked([given]).astype(np.int32)
         return ids_in(vocabulary, given)
+
+    def _dictionary(self, vocabulary: Vocabulary) -> dict[str, int]:
+        if vocabulary.kind not in self._dictionaries:
+            labels = vocabulary.labels.to_pylist()
+            self._dictionaries[vocabulary.kind] = dict(zip(labels, range(len(labels)), strict=True))
+        return self._dictionaries[vocabulary.kind]
