@@ -38,8 +38,7 @@ class HiddenFacts:
         self._folds = Folds(self.facts, known.num_nodes, known.num_relations, random)
         self.graph = self._folds.graph_of(self.facts)
         if rules is None:
-            shares = np.bincount(self.facts[:, 1], minlength=known.num_relations) / len(known)
-            lists = FoldLists(self._folds, np.tile(shares, 2), random, progress)
+            lists = FoldLists(self._folds, self.facts[:0], random, progress)
             rules = lists.rules(self.graph).rules
         self.rules, self._corrupter = rules, Corrupter(known)
         self.examined = random.choice(len(known), size, replace=False)
