@@ -24,7 +24,7 @@ def update(
     """Add facts to a model and remove others, without training it again."""
     import kgfit
     from kgfit.data.change import Change
-    from kgfit.data.paths import input_files
+    from kgfit.data.reading import input_files
     from kgfit.storage.atomic import check_writable
     from kgfit.storage.claims import claimed_for_model
 
