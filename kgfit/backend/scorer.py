@@ -42,7 +42,7 @@ class BackendScorer(EmbeddingScorer):
 
     def forget(self) -> None:
         """Drops what was derived from the weights, so that a step can overwrite them in place."""
-        self._encoded, self._kept = (), {}
+        self._encoded, self._kept, self.generation = (), {}, self.generation + 1
         self._version: object = None
         self._checksums: list[float] | None = None
         self._on_host: EmbeddingScorer | None = None

@@ -1,6 +1,5 @@
 """`kgfit predict`, `similar` and `discover`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,6 +21,11 @@ OfType = Annotated[
     str | None, Option("--type", metavar="TYPE", help="Choose among the entities of this type.")
 ]
 Why = Annotated[bool, Option("--why", help="Add each answer's best reason, and its rule.")]
+
+Missing = Annotated[
+    float | None,
+    Option(metavar="SHARE", help="The share of true facts that the graph lacks, such as 0.05."),
+]
 
 
 def predict(
@@ -47,6 +51,7 @@ def predict(
     known: Annotated[bool, Option("--known", help="Rank known facts too, and mark them.")] = False,
     why: Why = False,
     rerank: Annotated[bool, Option(help="Use the second stage, if the model has one.")] = True,
+    missing: Missing = None,
 ) -> None:
     """Complete a fact or a file of queries, or score candidate facts.
 
@@ -76,15 +81,15 @@ def predict(
         loaded = _load(model)
         if query and len(query) == 3 and query[1] not in loaded.index.relations:
             _refuse_unquoted(loaded, query)
-        questions = Questions(loaded, rows, in_file=not query, why=why, rerank=rerank)
+        questions = Questions(loaded, rows, not query, why, rerank, missing)
         if is_whole:
             write(questions.scored())
         else:
             write(table := questions.answered(k=k, exclude_known=not known, candidates=offered))
-            for text in questions.notes if query else ():
-                output.remark(text)
             if not len(table) and not known:
                 note("Known facts are left out; --known offers them too.")
+        for text in questions.notes:
+            output.remark(text)
 
 
 def similar(
@@ -108,13 +113,14 @@ def discover(
         list[str] | None, Option("--relation", metavar="NAME", help="Search these relations only.")
     ] = None,
     k: Count = 20,
+    missing: Missing = None,
     why: Why = False,
 ) -> None:
     """List the most plausible facts that the graph lacks."""
     with output.opened("new facts", model) as write:
         predictor = _load(model)
         explainer = predictor.explainer if why else None
-        found = predictor.discover(relations or None, k=k, verbose=sys.stderr.isatty())
+        found = predictor.discover(relations or None, k, missing=missing, verbose=True)
         facts = found.to_arrow()
         write(explainer.with_reasons(facts, found.ids) if explainer else facts)
     if not len(facts):
@@ -122,7 +128,8 @@ def discover(
             "The search leaves out known facts, and a second answer where a relation nearly always "
             "has one. `kgfit predict` answers for an entity that has none yet."
         )
-    note(found.precision_in_words)
+    for text in found.notes:
+        note(text)
 
 
 def _load(path: Path) -> "Predictor":

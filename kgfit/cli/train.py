@@ -45,7 +45,7 @@ def train(
         bool, Option("--refit", help="After the test, train afresh on all the facts.")
     ] = False,
     calibrate: Annotated[
-        bool, Option("--calibrate", help="Fit probabilities to the validation facts.")
+        bool, Option("--calibrate", help="Fit the probabilities to the data's false facts.")
     ] = False,
     rerank: Rerank = True,
     seed: Seed = 0,

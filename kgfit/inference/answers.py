@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,9 @@ import pyarrow as pa
 from kgfit.data.labels import from_numpy
 from kgfit.data.vocabulary import Vocabulary
 from kgfit.inference.known_answers import KnownAnswers
+
+if TYPE_CHECKING:
+    from kgfit.inference.probabilities import Probabilities
 
 _MOST_PRINTED = 100
 
@@ -42,7 +45,7 @@ class Answers:
     _columns: Mapping[str, Column]
     _answer: tuple[str, ...]
     _scores: np.ndarray
-    _probabilities: np.ndarray | None = None
+    _probabilities: "Probabilities | None" = None
     #: The number of rows of each query, or `None` for one query.
     _counts: np.ndarray | None = None
     _known: KnownAnswers | None = None
@@ -66,8 +69,9 @@ class Answers:
 
     @cached_property
     def probabilities(self) -> list[Any] | None:
-        """What `predict_proba` gives each fact, or `None` if the model is not calibrated."""
-        return None if self._probabilities is None else self._nested(self._probabilities.tolist())
+        """What `predict_proba` gives each fact, or `None` if the model gives no probabilities."""
+        values = self._figures().get("probability")
+        return None if values is None else self._nested(values.tolist())
 
     @cached_property
     def known(self) -> list[Any]:
@@ -78,7 +82,12 @@ class Answers:
     @cached_property
     def notes(self) -> list[str]:
         """What a reader of these answers should know, in whole sentences."""
-        return self._known.in_words() if self._known else []
+        return (self._known.in_words() if self._known else []) + self.assumptions
+
+    @property
+    def assumptions(self) -> list[str]:
+        """The note that says what the probabilities rest on, if there are any."""
+        return [self._probabilities.assumption] if self._probabilities and len(self._scores) else []
 
     def to_arrow(self) -> pa.Table:
         """One row an answer: labels, names where the graph has any, rank, score and probability."""
@@ -118,7 +127,8 @@ class Answers:
         ranks = np.arange(1, len(self._scores) + 1)
         if self._counts is not None:
             ranks -= np.repeat(np.cumsum(self._counts) - self._counts, self._counts)
-        figures = {"rank": ranks, "score": self._scores, "probability": self._probabilities}
+        probabilities = self._probabilities and self._probabilities.values
+        figures = {"rank": ranks, "score": self._scores, "probability": probabilities}
         return {title: values for title, values in figures.items() if values is not None}
 
     def _listed(self, read: Any) -> list[Any]:
@@ -132,32 +142,46 @@ class Answers:
         return [values[start:stop] for start, stop in bounds]
 
 
+class Expectation(NamedTuple):
+    """How many facts of a list are expected to be true, if the graph lacks a share `missing`."""
+
+    true: float
+    missing: float
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Discoveries(Answers):
-    """New facts, most plausible first. Each label, name and id is a (head, relation, tail).
+    """New facts, most plausible first. Each label, name and id is a (head, relation, tail)."""
 
-    Attributes:
-        precision: How the same search does when it may also find the held-out facts: of its `k`
-            best, `found` were among the `held_out`, a share of `precision`. `None` without
-            any, or if that search finds nothing.
-    """
-
-    precision: dict[str, Any] | None = None
+    _expectation: Expectation | None = None
+    _num_held_out: int = 0
+    _remarks: tuple[str, ...] = ()
 
     @property
-    def precision_in_words(self) -> str:
-        if self.precision is None:
-            return (
-                "The precision is unknown: there is no held-out fact that this search could find."
-            )
-        return (
-            "Precision {precision:.0%} on held-out facts: when the search may find those "
-            "{held_out:,} too, they are {found:,} of its best {k:,}. This list has only what "
-            "remains, so expect less of it."
-        ).format(**self.precision)
+    def expected(self) -> float | None:
+        """How many of them are expected to be true; `None` if the model has no way to tell."""
+        return self._expectation.true if self._expectation else None
 
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{self.precision_in_words}"
+    @property
+    def precision(self) -> dict[str, Any] | None:
+        """`expected` as `found`, and as a share `precision` of this list's `k` facts."""
+        if self.expected is None or not len(self):
+            return None
+        counts = {"k": len(self), "found": round(self.expected), "held_out": self._num_held_out}
+        return counts | {"precision": self.expected / len(self)}
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What was searched, what the probabilities rest on, and how many facts to expect."""
+        notes = [*self._remarks, *self.assumptions]
+        if self._expectation and len(self):
+            true, missing = self._expectation
+            count = f"{true:,.0f}" if true >= 1 else "fewer than 1"
+            notes.append(
+                f"Expect {count} of these {len(self):,} to be true, if "
+                f"{100 * missing:.2g}% of all true facts are missing."
+            )
+        return notes
 
 
 def _cell(label: str, name: str) -> str:

@@ -1,4 +1,4 @@
-"""From scores to probabilities: a logistic regression, adjusted for each relation."""
+"""Probabilities from true and false facts that the user gave."""
 
 import warnings
 from typing import NamedTuple
@@ -7,12 +7,12 @@ import numpy as np
 
 from kgfit.checks import NonFiniteError
 from kgfit.data.directions import both_ways
-from kgfit.data.knowledge import FactIndex, Knowledge
+from kgfit.data.knowledge import Knowledge
+from kgfit.inference.chances import sigmoid
 from kgfit.inference.scorers import Scorer
 
 # How firmly each relation is tied to the curve that all share, and that curve to a flat one.
 _RELATION_PRIOR, _SHARED_PRIOR = 1.0, 0.01
-_DRAWS = 20
 
 
 class Calibration(NamedTuple):
@@ -25,68 +25,49 @@ class Calibration(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def checked(
-        cls,
-        scorer: Scorer,
-        knowledge: Knowledge,
-        true: np.ndarray,
-        false: np.ndarray | None,
-        seed: int,
-    ) -> "Calibration":
-        """Fitted to those of the `true` facts that are held out, and to `false` or drawn ones."""
-        is_trained = knowledge.training.contains(true)
-        if is_trained.all():
-            raise ValueError(
-                "Calibrating needs true facts that the model was not trained on, such as "
-                f"`graph.valid`, but none of these {len(true):,} is one. See `graph.split`."
-            )
-        known = knowledge.known.union(true)
-        if false is None:
-            entities = np.unique(known.facts[:, [0, 2]])
-            false = corrupted(true[~is_trained], known, entities, np.random.default_rng(seed))
-        elif (is_known := known.contains(false)).any():
-            example = knowledge.graph.encode(false[is_known][:1]).labels()[0]
-            raise ValueError(
-                f"{is_known.sum():,} of the `false_facts` are known to be true, such as "
-                f"{example}. Take them out."
-            )
-        if not len(false):
-            raise ValueError("There are no false facts to calibrate on. Give some `false_facts`.")
-        if is_trained.any():
-            warnings.warn(
-                f"Left out {is_trained.sum():,} of the {len(true):,} true facts: the model was "
-                "trained on them, so they score higher than new facts do.",
-                stacklevel=3,
-            )
-        return cls.fitted(scorer, true[~is_trained], false)
-
-    @classmethod
     def fitted(cls, scorer: Scorer, true: np.ndarray, false: np.ndarray) -> "Calibration":
+        from kgfit.inference.regression import Cases, Regression  # It imports SciPy, which is slow.
+
         facts = np.concatenate([true, false])
-        scores = _scores(scorer, facts)
-        centre, spread = scores.mean(axis=0), np.maximum(scores.std(axis=0), 1e-6)
-        features = np.column_stack([(scores - centre) / spread, np.ones(len(facts))])
-        is_true = np.arange(len(facts)) < len(true)
-        weights = _regression(features, facts[:, 1], is_true, scorer.num_relations)
-        weights[:, :2] /= spread
-        weights[:, 2] -= weights[:, :2] @ centre
-        return cls(weights)
+        ones, is_true = np.ones(len(facts)), np.arange(len(facts)) < len(true)
+        cases = Cases(
+            np.column_stack([ones, _scores(scorer, facts)]), facts[:, 1], is_true, ones, 0 * ones
+        )
+        priors = np.full(3, _SHARED_PRIOR), np.full(3, _RELATION_PRIOR)
+        return cls(np.roll(Regression(cases, scorer.num_relations, *priors).fitted(), -1, axis=1))
 
     def probabilities(self, scorer: Scorer, facts: np.ndarray) -> np.ndarray:
         weights = self.weights[facts[:, 1]]
-        return _sigmoid((weights[:, :2] * _scores(scorer, facts)).sum(axis=1) + weights[:, 2])
+        return sigmoid((weights[:, :2] * _scores(scorer, facts)).sum(axis=1) + weights[:, 2])
 
 
-def corrupted(
-    true: np.ndarray, known: FactIndex, entities: np.ndarray, random: np.random.Generator
-) -> np.ndarray:
-    """For each fact, one that is not `known`, with its head or its tail drawn from `entities`."""
-    false = true.copy()
-    for _ in range(_DRAWS):
-        rows = np.flatnonzero(known.contains(false))
-        false[rows] = true[rows]
-        false[rows, random.choice([0, 2], len(rows))] = random.choice(entities, len(rows))
-    return false[~known.contains(false)]
+def unlearned(knowledge: Knowledge, true: np.ndarray) -> np.ndarray:
+    """Those of the `true` facts that the model was not trained on. There must be some."""
+    is_trained = knowledge.training.contains(true)
+    if is_trained.all():
+        raise ValueError(
+            "Calibrating needs true facts that the model was not trained on, such as "
+            f"`graph.valid`, but none of these {len(true):,} is one. See `graph.split`."
+        )
+    if is_trained.any():
+        warnings.warn(
+            f"Left out {is_trained.sum():,} of the {len(true):,} true facts: the model was "
+            "trained on them, so they score higher than new facts do.",
+            stacklevel=3,
+        )
+    return true[~is_trained]
+
+
+def check_false(knowledge: Knowledge, true: np.ndarray, false: np.ndarray) -> None:
+    """Refuses `false` facts if there are none, or if any is known to be true."""
+    if not len(false):
+        raise ValueError("There are no false facts to calibrate on. Give some `false_facts`.")
+    if (is_known := knowledge.known.union(true).contains(false)).any():
+        example = knowledge.graph.encode(false[is_known][:1]).labels()[0]
+        raise ValueError(
+            f"{is_known.sum():,} of the `false_facts` are known to be true, such as "
+            f"{example}. Take them out."
+        )
 
 
 def _scores(scorer: Scorer, facts: np.ndarray) -> np.ndarray:
@@ -95,28 +76,3 @@ def _scores(scorer: Scorer, facts: np.ndarray) -> np.ndarray:
     if not np.isfinite(scores).all():
         raise NonFiniteError("Some scores are NaN or infinite, so they give no probability.")
     return scores.reshape(2, -1).T.astype(np.float64)
-
-
-def _regression(
-    features: np.ndarray, groups: np.ndarray, is_true: np.ndarray, num_groups: int
-) -> np.ndarray:
-    """Each group's weights: a shared row plus a row of its own, under Gaussian priors."""
-    from scipy.optimize import minimize  # Slow to import, and seldom needed.
-
-    priors = np.array([_SHARED_PRIOR] + [_RELATION_PRIOR] * num_groups)[:, None]
-
-    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        rows = flat.reshape(1 + num_groups, -1)
-        logits = (features * (rows[0] + rows[1 + groups])).sum(axis=1)
-        slopes = features.T * (_sigmoid(logits) - is_true)
-        own = np.stack([np.bincount(groups, slope, num_groups) for slope in slopes], axis=1)
-        value = (np.logaddexp(0, logits) - logits * is_true).sum() + (priors * rows**2).sum() / 2
-        return value, (np.vstack([own.sum(axis=0), own]) + priors * rows).ravel()
-
-    start = np.zeros(len(priors) * features.shape[1])
-    rows = minimize(loss, start, jac=True, method="L-BFGS-B").x.reshape(len(priors), -1)
-    return rows[0] + rows[1:]
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -logits))

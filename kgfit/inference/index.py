@@ -64,9 +64,14 @@ class GraphIndex:
         """The facts that answers draw on: also those that kgfit itself held out."""
         if self._stored_evidence:
             return Adjacency.from_arrays(self._stored_evidence)
-        if not len(aside := self.knowledge.set_aside):
+        if not len(self.knowledge.set_aside):
             return self.training_evidence
-        return self._adjacency(self.knowledge.training.union(aside.facts))
+        return self._adjacency(self.evidence_facts)
+
+    @property
+    def evidence_facts(self) -> FactIndex:
+        """The facts of `evidence`, as a set."""
+        return self.knowledge.training.union(self.knowledge.set_aside.facts)
 
     def evidence_to_test(self, facts: np.ndarray) -> Adjacency:
         """The most that may be known when `facts` are ranked."""

@@ -16,6 +16,7 @@ from kgfit.inference.exclusions import Exclusions
 from kgfit.inference.explanations import Explainer, Explanation
 from kgfit.inference.index import GraphIndex
 from kgfit.inference.known_answers import KnownAnswers
+from kgfit.inference.probabilities import Estimator, Probabilities
 from kgfit.inference.ranks import Ranking, Ranks
 from kgfit.inference.record import Fitted
 from kgfit.inference.reranked import RerankedScorer
@@ -80,8 +81,8 @@ class Predictor:
 
     @property
     def is_calibrated(self) -> bool:
-        """Whether `calibrate` was called on the present weights."""
-        return self.fitted.calibration is not None
+        """Whether the present weights give probabilities, from `fit_reranker` or `calibrate`."""
+        return bool(self.fitted.calibration or self.fitted.chances)
 
     def predict_tails(
         self,
@@ -93,6 +94,7 @@ class Predictor:
         *,
         plausible: bool = True,
         rerank: bool = True,
+        missing: float | None = None,
     ) -> Answers:
         """The `k` best tails. An entity that is in no training fact is never among them.
 
@@ -106,9 +108,12 @@ class Predictor:
                 and to refuse a query about something that is in no training fact.
             rerank: Whether to use the second stage, if the model has one. A score is then the
                 log-odds of being the query's missing answer.
+            missing: The share of all true facts that the graph lacks; see `predict_proba`.
         """
         query = {"head": head, "relation": relation}
-        return self._complete(query, "tail", k, exclude_known, candidates, plausible, rerank)
+        return self._complete(
+            query, "tail", k, exclude_known, candidates, plausible, rerank, missing
+        )
 
     def predict_heads(
         self,
@@ -120,10 +125,13 @@ class Predictor:
         *,
         plausible: bool = True,
         rerank: bool = True,
+        missing: float | None = None,
     ) -> Answers:
         """The `k` best heads; see `predict_tails`."""
         query = {"relation": relation, "tail": tail}
-        return self._complete(query, "head", k, exclude_known, candidates, plausible, rerank)
+        return self._complete(
+            query, "head", k, exclude_known, candidates, plausible, rerank, missing
+        )
 
     def predict_relations(
         self,
@@ -135,10 +143,13 @@ class Predictor:
         *,
         plausible: bool = True,
         rerank: bool = True,
+        missing: float | None = None,
     ) -> Answers:
         """The `k` best relations; see `predict_tails`. Here `candidates` lists relations."""
         query = {"head": head, "tail": tail}
-        return self._complete(query, "relation", k, exclude_known, candidates, plausible, rerank)
+        return self._complete(
+            query, "relation", k, exclude_known, candidates, plausible, rerank, missing
+        )
 
     def most_similar(self, entity: Any, k: int = 10, candidates: Any = None) -> Answers:
         """The `k` other entities nearest by cosine. `candidates` is a list or an entity type."""
@@ -169,41 +180,39 @@ class Predictor:
         return Explainer(self.second_stage(), index.evidence, index.entities, index.relations)
 
     def discover(
-        self, relation: Any = None, k: int = 100, *, plausible: bool = True, verbose: bool = False
+        self,
+        relation: Any = None,
+        k: int = 100,
+        *,
+        missing: float | None = None,
+        plausible: bool = True,
+        verbose: bool = False,
     ) -> Discoveries:
         """The `k` most plausible facts that the graph lacks, best first.
 
-        It asks for more answers to each (head, relation) and (relation, tail) of the training
-        facts. A score is `log(n * p)`, for a query with `n` training answers and an answer with the
-        share `p` of its softmax; of a fact's two scores the lower counts. The result's `precision`
-        says how well that finds held-out facts.
+        With a second stage, a score is the logarithm of the fact's chance before that is capped.
+        With an embedding alone it is `log(n * p)`, for a query with `n` known answers and an answer
+        with the share `p` of its softmax. The result's `expected` is how many should be true.
 
         Args:
-            relation: A label, name or id, or a list of them; by default all relations.
-            plausible: Whether to leave out what a relation's training facts speak against: loops,
+            relation: A label, name or id, or a list of them. By default all relations or, if the
+                split held out only some, those.
+            missing: The share of all true facts that the graph lacks; see `predict_proba`.
+            plausible: Whether to leave out what a relation's known facts speak against: loops,
                 kinds of entity, the reverse of a symmetric fact, a second answer where there is
                 nearly always one, and pairs linked by a relation that never coincides with it.
-            verbose: Whether to show a progress bar.
+            verbose: Whether to show progress and the time left.
         """
-        from kgfit.inference import discovery  # It imports SciPy, which is slow.
+        from kgfit.inference.discovery import Discovery  # It imports SciPy, which is slow.
 
-        k, knowledge = checks.whole("k", k), self.index.knowledge
-        if not len(training := knowledge.training):
-            raise ValueError(
-                "`discover` starts from the training facts, and this model holds none."
-            )
-        relations = np.arange(training.num_relations)
+        k, plausible = checks.whole("k", k), checks.flag("plausible", plausible)
+        relations = None
         if relation is not None:
             relations = self.arguments.query({"relation": relation}, True)[0]["relation"]
-        constraints, plausible = self.index.constraints, checks.flag("plausible", plausible)
-        search = discovery.Search(
-            self._vectors(len(training)), training, constraints, relations, plausible, verbose
-        )
-        facts, scores = search.best(k, knowledge.known)
-        held_out = knowledge.held_out[np.isin(knowledge.held_out[:, 1], relations)]
-        precision = discovery.precision(search, k, knowledge.index(held_out))
-        columns = self._columns(dict(zip(PARTS, facts.T, strict=True)))
-        return Discoveries(columns, PARTS, scores, self._probabilities(facts), precision=precision)
+        if self.embedding is None:
+            self.second_stage()  # It says what to do if there is none.
+        discovery = Discovery(self.embedding, self.index, self.fitted, self.estimator)
+        return discovery.best(relations, k, missing, plausible, verbose)
 
     def audit(
         self, k: int = 100, *, sample: int | None = None, seed: int = 0, verbose: bool = False
@@ -229,14 +238,27 @@ class Predictor:
         scorer = self.ranker(False, lambda: self.index.evidence)
         return scorer.for_triplets(len(facts)).triplets(facts)
 
-    def predict_proba(self, x: Any) -> np.ndarray:
-        """The probabilities `(n,)` that facts are true, in the order given; see `calibrate`."""
-        if (probabilities := self._probabilities(self.arguments.facts(x))) is None:
+    def predict_proba(self, x: Any, missing: float | None = None) -> np.ndarray:
+        """The probabilities `(n,)` that facts are true, in the order given.
+
+        Args:
+            missing: The share of all true facts that the graph lacks, such as 0.05. Probabilities
+                rise in step with it. By default it is a cautious guess, of at most 0.02.
+        """
+        probabilities = self.estimator.of(self.arguments.facts(x), missing)
+        if probabilities is None or probabilities.values is None:
             raise ValueError(
                 "The model is not calibrated, or its weights have changed since. Call "
-                "`model.calibrate(graph.valid)` first."
+                "`model.fit_reranker()` or `model.calibrate(graph.valid)` first."
             )
-        return probabilities
+        return probabilities.values
+
+    @property
+    def estimator(self) -> Estimator:
+        def plain() -> Scorer:
+            return self.ranker(False, lambda: self.index.evidence)
+
+        return Estimator(self.embedding, self.index, self.fitted, plain)
 
     def embeddings(self, labels: Any = None, kind: str = "entity") -> np.ndarray:
         """The vector `(channels,)` of one label, name or id, or those `(n, channels)` of several.
@@ -266,55 +288,60 @@ class Predictor:
     def _complete(
         self,
         query: dict[str, Any],
-        missing: str,
+        asked: str,
         k: int,
         exclude_known: bool | str,
         candidates: Any,
         plausible: bool,
         rerank: bool,
+        missing: float | None,
     ) -> Answers:
         index, arguments = self.index, self.arguments
         k, known = checks.whole("k", k), arguments.excluded(exclude_known)
         ids, is_one = arguments.query(query, checks.flag("plausible", plausible))
         self.scorer.check_alike(query=tuple(ids.values()))
-        offered, seen = arguments.candidates(missing, candidates)
+        offered, seen = arguments.candidates(asked, candidates)
         excluded = Exclusions(known, index.constraints if plausible else None, seen)
-        barred = arguments.untrained(missing)
-        is_test = exclude_known == "train"
-        ranker = self.ranker(rerank, lambda: index.training_evidence if is_test else index.evidence)
-        if missing == "relation":
+        barred = arguments.untrained(asked)
+
+        def evidence() -> Adjacency:
+            return index.training_evidence if exclude_known == "train" else index.evidence
+
+        def estimate(facts: np.ndarray) -> Probabilities | None:
+            return self.estimator.of(facts, missing, evidence)
+
+        ranker = self.ranker(rerank, evidence)
+        if asked == "relation":
             pairs = ids["head"], ids["tail"]
             best = best_relations(self.scorer, ranker, *pairs, k, excluded, barred, offered)
-            return self._answers(ids, missing, best, is_one)
-        anchors, roles = ids["head" if missing == "tail" else "tail"], ids["relation"]
-        if missing == "head":
+            return self._answers(ids, asked, best, is_one, estimate)
+        anchors, roles = ids["head" if asked == "tail" else "tail"], ids["relation"]
+        if asked == "head":
             roles = roles + len(index.relations)
         scorer = ranker.for_queries(len(anchors))
         best = best_answers(scorer, anchors, roles, k, excluded, barred, offered)
         labels = index.entities, index.relations
         left_out = known and KnownAnswers(known, anchors, roles, *labels, index.constraints.single)
-        return self._answers(ids, missing, best, is_one, left_out or None)
+        return self._answers(ids, asked, best, is_one, estimate, left_out or None)
 
     def _answers(
         self,
         query: dict[str, np.ndarray],
-        missing: str,
+        asked: str,
         best: Best,
         is_one: bool,
+        estimate: Callable[[np.ndarray], Probabilities | None] | None = None,
         known: KnownAnswers | None = None,
     ) -> Answers:
         filled = best.scores > -np.inf
         counts = filled.sum(axis=1)
-        ids = {part: query[part].repeat(counts) for part in query} | {missing: best.ids[filled]}
+        ids = {part: query[part].repeat(counts) for part in query} | {asked: best.ids[filled]}
         probabilities = None
-        if missing in PARTS:
+        if estimate:
             ids = {part: ids[part] for part in PARTS}
-            if self.is_calibrated:
-                probabilities = self._probabilities(np.stack(list(ids.values()), axis=1))
+            probabilities = estimate(np.stack(list(ids.values()), axis=1))
         columns, scores = self._columns(ids), best.scores[filled]
-        return Answers(
-            columns, (missing,), scores, probabilities, None if is_one else counts, known
-        )
+        return Answers(columns, (asked,), scores, probabilities, None if is_one else counts, known)
 
     def _vectors(self, count: int) -> EmbeddingScorer:
         if self.embedding is None:
@@ -323,8 +350,3 @@ class Predictor:
 
     def _columns(self, ids: dict[str, np.ndarray]) -> dict[str, Column]:
         return {part: Column(self.arguments.vocabulary(part), ids[part]) for part in ids}
-
-    def _probabilities(self, facts: np.ndarray) -> np.ndarray | None:
-        if (calibration := self.fitted.calibration) is None:
-            return None
-        return calibration.probabilities(self.scorer.for_triplets(len(facts)), facts)

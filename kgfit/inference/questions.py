@@ -21,6 +21,7 @@ class Questions:
             that cannot be answered keeps its place with its line and the cause there.
         why: Whether each answer gets its best reason.
         rerank: Whether to use the second stage, if the model has one.
+        missing: The share of all true facts that the graph lacks, for the probabilities.
 
     Raises:
         ValueError: If no row can be answered.
@@ -33,11 +34,13 @@ class Questions:
         in_file: bool = True,
         why: bool = False,
         rerank: bool = True,
+        missing: float | None = None,
     ) -> None:
         if not rows:
             raise ValueError("There are no rows to answer.")
         self._predictor, self._rows, self._in_file = predictor, rows, in_file
         self._explainer, self._rerank = predictor.explainer if why else None, rerank
+        self._missing = missing
         self._vocabularies = [predictor.arguments.vocabulary(part) for part in PARTS]
         #: What the answers so far had to say, in whole sentences.
         self.notes: list[str] = []
@@ -56,21 +59,22 @@ class Questions:
         """
         predictor, tables, positions = self._predictor, [], []
         methods = predictor.predict_heads, predictor.predict_relations, predictor.predict_tails
-        for missing, predict in enumerate(methods):
-            rows = self._good[self._ids[self._good, missing] < 0]
+        options |= {"rerank": self._rerank, "missing": self._missing}
+        for asked, predict in enumerate(methods):
+            rows = self._good[self._ids[self._good, asked] < 0]
             if len(rows):
-                first, second = np.delete(self._ids[rows], missing, axis=1).T
-                answers = predict(
-                    first, second, exclude_known=exclude_known, rerank=self._rerank, **options
-                )
+                first, second = np.delete(self._ids[rows], asked, axis=1).T
+                answers = predict(first, second, exclude_known=exclude_known, **options)
                 positions.append(np.repeat(rows, [len(ids) for ids in answers.ids]))
                 tables.append(answers.to_arrow())
-                self.notes += answers.notes
+                # For a file, the known answers of each row would be too many to read.
+                notes = answers.assumptions if self._in_file else answers.notes
+                self.notes += [note for note in notes if note not in self.notes]
                 facts = self._ids[positions[-1]]
-                facts[:, missing] = np.concatenate(answers.ids)
+                facts[:, asked] = np.concatenate(answers.ids)
                 if not exclude_known:
                     tables[-1] = tables[-1].append_column("known", self._known(facts))
-                tables[-1] = self._with_reasons(tables[-1], facts, "tail" if missing else "head")
+                tables[-1] = self._with_reasons(tables[-1], facts, "tail" if asked else "head")
         table, answered = pa.concat_tables(tables), np.concatenate(positions)
         if len(self._rows) > 1 and len(left := np.setdiff1d(self._good, answered)):
             warnings.warn(
@@ -87,8 +91,9 @@ class Questions:
             columns.update(Column(vocabulary, ids).to_arrow(title))
         ranker = self._predictor.ranker(self._rerank, lambda: self._predictor.index.evidence)
         columns["score"] = from_numpy(ranker.for_queries(len(facts)).triplets(facts))
-        if self._predictor.is_calibrated:
-            columns["probability"] = from_numpy(self._predictor.predict_proba(facts))
+        if probabilities := self._predictor.estimator.of(facts, self._missing):
+            columns["probability"] = from_numpy(np.asarray(probabilities.values))
+            self.notes.append(probabilities.assumption)
         table = self._with_reasons(pa.table(columns | {"known": self._known(facts)}), facts, "tail")
         if not self._in_file:
             return table

@@ -8,6 +8,7 @@ import numpy as np
 
 from kgfit import evidence
 from kgfit.inference.calibration import Calibration
+from kgfit.inference.chances import Chances
 from kgfit.inference.constraints import Constraints
 from kgfit.inference.scorers import Scorer
 from kgfit.storage.members import Arrays, nested, within
@@ -32,12 +33,14 @@ class Fitted:
 
     Attributes:
         fingerprint: Those weights' scores for a few fixed triplets.
+        calibration: Probabilities from the user's false facts. They take the place of `chances`.
     """
 
     fingerprint: np.ndarray | None = None
     calibration: Calibration | None = None
     before_refit: BeforeRefit | None = None
     second_stage: "SecondStage | None" = None
+    chances: Chances | None = None
 
     def checked(self, scorer: Scorer) -> Self:
         """Itself if the model still scores as it did. A hand-written loop leaves no other trace."""
@@ -77,6 +80,7 @@ class Record:
             frozen=self.frozen,
             inherited=vars(self.inherited) if self.inherited else None,
             calibration=fitted.calibration and fitted.calibration._asdict(),
+            chances=fitted.chances and fitted.chances._asdict(),
             fingerprint=fitted.fingerprint,
             second_stage=fitted.second_stage.arrays() if fitted.second_stage else None,
         )
@@ -85,12 +89,13 @@ class Record:
     def restored(cls, values: dict[str, Any], arrays: Arrays) -> Self:
         """The record that gave these when it was `stored`."""
         inherited, calibration = within(arrays, "inherited"), within(arrays, "calibration")
-        stage = within(arrays, "second_stage")
+        stage, chances = within(arrays, "second_stage"), within(arrays, "chances")
         fitted = Fitted(
             arrays.get("fingerprint"),
             Calibration(**calibration) if calibration else None,
             values["before_refit"] and BeforeRefit(**values["before_refit"]),
             evidence.SecondStage.from_arrays(stage) if stage else None,
+            Chances(**chances) if chances else None,
         )
         return cls(
             values["history"],

@@ -26,6 +26,8 @@ class Scorer:
     is_compiled = False
     #: How many devices divide a chunk of candidates.
     devices = 1
+    #: Rises whenever the weights behind the scores change.
+    generation = 0
 
     def __init__(self, num_nodes: int, num_relations: int) -> None:
         self.num_nodes, self.num_relations = num_nodes, num_relations

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 
 from kgfit.backend.state import ModelState
-from kgfit.inference.calibration import Calibration
+from kgfit.inference.calibration import Calibration, check_false, unlearned
 from kgfit.inference.ranks import HITS, Ranking, Ranks, metric_names
 from kgfit.training.inputs import refuse_targets
 
@@ -92,18 +92,25 @@ def predict(
 def calibrate(state: ModelState, true_facts: Any, false_facts: Any = None) -> Any:
     """Learns to give probabilities, and returns the model. They hold until it trains again.
 
-    A probability holds for facts that come about as the ones given here did, in their mix of
-    true and false.
+    A probability is then the chance that a suggestion is true; see `predict_proba`. After
+    `fit_reranker` a model has those already.
 
     Args:
         true_facts: Facts that the model was not trained on, such as `graph.valid`.
-        false_facts: Facts known to be false. Without them, each true fact is set against a
-            copy with a random head or tail. Such copies are easy to tell, so the
-            probabilities then overstate how often a plausible new fact is true.
+        false_facts: Facts known to be false. With them, a probability holds for facts that come
+            about as the ones given here did, in their mix of true and false.
     """
-    predictor = state.predictor()
-    true = predictor.arguments.facts(true_facts)
-    false = None if false_facts is None else predictor.arguments.facts(false_facts)
-    scorer, seed = predictor.scorer.for_triplets(len(true)), state.model.seed
-    state.keep(calibration=Calibration.checked(scorer, state.knowledge, true, false, seed))
+    predictor, knowledge = state.predictor(), state.knowledge
+    scorer = predictor.ranker(False, lambda: state.index.training_evidence)
+    true = unlearned(knowledge, predictor.arguments.facts(true_facts))
+    if false_facts is not None:
+        check_false(knowledge, true, false := predictor.arguments.facts(false_facts))
+        state.keep(calibration=Calibration.fitted(scorer.for_triplets(len(true)), true, false))
+    elif chances := predictor.estimator.fit(true, state.model.seed):
+        state.keep(calibration=None, chances=chances)
+    else:
+        raise ValueError(
+            f"The model suggests none of these {len(true):,} facts, so they tell nothing about its "
+            "suggestions. Train it for longer, or give more facts."
+        )
     return state.model

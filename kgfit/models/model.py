@@ -213,7 +213,7 @@ class KGEModel(keras.Model):
 
     @computed
     def is_calibrated(self) -> bool:
-        """Whether `calibrate` was called on the present weights."""
+        """Whether the present weights give probabilities, from `fit_reranker` or `calibrate`."""
         return self._kgfit_state.predictor().is_calibrated
 
     # Training.

@@ -84,15 +84,20 @@ class PathRanker(keras.Model):
         graph = KnowledgeGraph(other.entities, relations)
         graph = graph.with_splits(**{name: getattr(other, name) for name in SPLITS})
         model = type(self).from_graph(graph, self.seed)
-        ModelState.of(model).keep(second_stage=stage)
+        state = ModelState.of(model)
+        state.keep(second_stage=stage)
+        state.keep(chances=state.predictor().estimator.fit(np.asarray(graph.valid), self.seed))
         return model
 
     graph, knowledge, record = KGEModel.graph, KGEModel.knowledge, KGEModel.record
     predictor, reranker = KGEModel.predictor, KGEModel.reranker
+    is_calibrated = KGEModel.is_calibrated
 
     evaluate = on_state(evaluation.evaluate)
     rank = on_state(evaluation.rank)
     predict = on_state(evaluation.predict)
+    calibrate = on_state(evaluation.calibrate)
+    predict_proba = on_predictor(Predictor.predict_proba)
     predict_tails = on_predictor(Predictor.predict_tails)
     predict_heads = on_predictor(Predictor.predict_heads)
     predict_relations = on_predictor(Predictor.predict_relations)

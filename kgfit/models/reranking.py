@@ -19,8 +19,9 @@ if TYPE_CHECKING:  # These import Numba, which a model without a second stage ne
 def fit_reranker(state: ModelState, validation_data: Any = None, verbose: Any = 0) -> Any:
     """Fits the second stage, which reranks the embedding's best answers by the graph's evidence.
 
-    From then on `evaluate`, `rank` and all answers use it, and `explain` gives their reasons, until
-    the model trains again. It returns the model, whose `reranker.verdict` says how much it helps.
+    From then on `evaluate`, `rank` and all answers use it, and `explain` gives their reasons and
+    answers have probabilities, until the model trains again. It returns the model, whose
+    `reranker.verdict` says how much it helps.
 
     Args:
         validation_data: Facts that the model was not trained on; `graph.valid` by default. They
@@ -56,6 +57,7 @@ def fit_reranker(state: ModelState, validation_data: Any = None, verbose: Any = 
     if verbose:
         print(stage.verdict)
     state.keep(second_stage=stage)
+    state.keep(chances=state.predictor().estimator.fit(valid, state.model.seed))
     return state.model
 
 

@@ -151,7 +151,8 @@ def _index(state: ModelState) -> Arrays:
     kind = keras.saving.get_registered_name(type(state.model))
     if kind not in (*FORMULAS, model_file.PATH_RANKER):
         return {}
-    index = state.index.stored(with_evidence=state.record.fitted.second_stage is not None)
+    fitted = state.record.fitted
+    index = state.index.stored(with_evidence=bool(fitted.second_stage or fitted.chances))
     if kind == model_file.PATH_RANKER:
         return index
     shared = {name: backend.host_view(w) for name, w in state.embedding.shared_weights.items()}

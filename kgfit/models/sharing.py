@@ -9,10 +9,10 @@ from kgfit.inference.record import Record, agree, fingerprint
 
 
 def for_sharing(state: ModelState) -> Any:
-    """A copy with the same scores, labels and calibration, but no facts and no optimizer.
+    """A copy with the same scores and labels, but no facts and no optimizer.
 
-    It cannot leave known facts out of its answers. The vectors were fitted to the facts, so many
-    of those can be guessed from them.
+    It cannot leave known facts out of its answers, and has probabilities only if false facts gave
+    them. The vectors were fitted to the facts, so many of those can be guessed from them.
     """
     shared, predictor = ModelState.of(state.model._without_facts()), state.predictor()
     history = copy.deepcopy(state.record.history)

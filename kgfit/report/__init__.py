@@ -63,7 +63,7 @@ def page(model: KGEModel | PathRanker, title: str = "Model report") -> str:
         paths=[(why, drawn) for why in explained if (drawn := drawing(why))][:_DRAWN_PATHS],
         quick=QuickAudit.of(predictor),
         rules=_strongest_rules(predictor),
-        precision=found and found.precision_in_words,
+        precision=found and " ".join(found.notes),
     )
 
 

@@ -24,7 +24,7 @@ class Plan:
         patience: Stop after this many epochs without a better validation MRR, and keep the best
             weights. 0 runs all the epochs and keeps the last; that is the default with a preset.
         refit: Whether to train afresh on all the facts once the model has been assessed.
-        calibrate: Whether to fit probabilities to the validation facts.
+        calibrate: Whether to fit the probabilities to the graph's false facts, if it has any.
         seed: Fixes the initial weights, the order of the facts and the negatives.
         rerank: Whether to fit the second stage.
     """

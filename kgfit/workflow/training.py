@@ -92,8 +92,11 @@ def _assessed(
     if len(graph.valid) + len(graph.test):
         progress.advance("ranking", 0, 0, {})
         assessment = assess(model)
-    if plan.calibrate:
-        model.calibrate(graph.valid, graph.valid_false if len(graph.valid_false) else None)
+    if not plan.rerank:  # A second stage has brought its own.
+        state = ModelState.of(model)
+        state.keep(chances=state.predictor().estimator.fit(np.asarray(graph.valid), plan.seed))
+    if plan.calibrate and len(graph.valid_false):
+        model.calibrate(graph.valid, graph.valid_false)
     return assessment
 
 
@@ -119,9 +122,9 @@ def _refit(epochs: Epochs, assessed: KGEModel, assessment: dict[str, Any]) -> No
     graph, record = assessed.graph, assessed.record
     epochs.run(joined(graph, [graph.train, graph.valid, graph.test]), validate=False)
     earlier = BeforeRefit(assessment, record.history, record.kept_epoch)
-    # The second stage holds no entity, and could not be fitted as well without held-out facts.
-    stage = assessed.predictor.fitted.second_stage
-    ModelState.of(epochs.model).keep(before_refit=earlier, second_stage=stage)
+    # These two hold no entity, and could not be fitted as well without held-out facts.
+    fitted, state = assessed.predictor.fitted, ModelState.of(epochs.model)
+    state.keep(before_refit=earlier, second_stage=fitted.second_stage, chances=fitted.chances)
 
 
 def _save_unfinished(epochs: Epochs, out: Path) -> str:

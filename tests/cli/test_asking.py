@@ -47,6 +47,7 @@ def test_candidate_facts_are_scored_in_their_order(cli, saved, tmp_path):
     reranked = cli(f"predict model.keras --facts '{path}' --json --why").json()[1]
     listed = saved.predict_tails("p7", "leads", k=20)
     assert reranked["score"] == pytest.approx(listed.scores[listed.labels.index("p6")], abs=1e-4)
+    assert reranked["probability"] == pytest.approx(saved.predict_proba(facts)[1], rel=1e-3)
     reasons = saved.explain(*facts[1]).to_arrow()
     assert reranked["why"] == reasons["why"][0].as_py()
     assert cli("explain model.keras p7 leads p6 --json").json() == reasons.to_pylist()
@@ -103,16 +104,17 @@ def test_similar_keeps_to_a_type(cli):
     assert sorted(column(rows, "similar_name")) == ["Bo", "Cy Young"]
 
 
-def test_discover_writes_new_facts_and_tells_its_precision(cli, saved, tmp_path):
-    result = cli(f"discover model.keras -k 5 --out '{tmp_path}/new.parquet'")
-    expected = saved.discover(k=5)
+def test_discover_writes_new_facts_and_tells_how_many_to_expect(cli, saved, tmp_path):
+    result = cli(f"discover model.keras -k 5 --missing 0.3 --out '{tmp_path}/new.parquet'")
+    expected = saved.discover(k=5, missing=0.3)
     written = pq.read_table(tmp_path / "new.parquet").to_pydict()
     assert (
         list(zip(written["head"], written["relation"], written["tail"], strict=True))
         == expected.labels
     )
     assert written["score"] == pytest.approx(expected.scores, abs=1e-4)
-    assert f"Precision {expected.precision['precision']:.0%}" in result.err
+    assert written["probability"] == pytest.approx(expected.probabilities, abs=1e-4)
+    assert "lacks 30% of all true facts" in result.err and expected.notes[-1] in result.err
 
 
 def test_labels_stay_text_in_a_terminal_and_a_spreadsheet(cli):

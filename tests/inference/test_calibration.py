@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 import kgfit
-from kgfit.inference.calibration import corrupted
 
 
 def test_known_probabilities_are_recovered_for_each_relation():
@@ -43,14 +42,6 @@ def test_training_drops_the_calibration(build, graph, by_hand):
     assert not model.is_calibrated
     with pytest.raises(ValueError, match="calibrate"):
         model.predict_proba(graph.test)
-
-
-def test_sampled_false_facts_change_one_end_and_are_not_known(loaded, graph):
-    true, known = np.asarray(graph.train), loaded("complex").knowledge.known
-    false = corrupted(true, known, np.arange(graph.num_nodes), np.random.default_rng(0))
-    assert (false != true).sum(axis=1).tolist() == [1] * len(true)
-    assert (false != true).any(axis=0).tolist() == [True, False, True]
-    assert not {*map(tuple, false)} & {*map(tuple, known.facts)}
 
 
 def test_facts_that_would_mislead_are_refused_or_left_out(build, graph):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import kgfit
-from kgfit.inference import discovery
+from kgfit.inference import search, vector_search
 from kgfit.models import ModelState
 
 
@@ -58,26 +58,12 @@ def brute_force(model, scores, known, k, relations=None):
 
 
 @pytest.mark.backend
-def test_discoveries_and_their_precision_equal_brute_force(
-    model, graph, cube, in_threes, monkeypatch
-):
-    monkeypatch.setattr(discovery, "_QUERIES_AT_A_TIME", 4)
-    monkeypatch.setattr(discovery, "_ANSWERS_AT_A_TIME", 1)
-    held_out = {tuple(fact) for fact in np.concatenate([graph.valid, graph.test]).tolist()}
+def test_an_embeddings_discoveries_equal_brute_force(model, graph, cube, in_threes):
     for k in (3, 1000):
         found = model.discover(k=k)
         best = brute_force(model, cube(model), [graph.train, graph.valid, graph.test], k)
         assert found.ids == list(best)
         np.testing.assert_allclose(found.scores, list(best.values()), atol=1e-4)
-        best = brute_force(model, cube(model), [graph.train], k)
-        hits = len(held_out & set(best))
-        assert found.precision == {
-            "k": len(best),
-            "found": hits,
-            "held_out": 7,
-            "precision": hits / len(best),
-        }
-    assert hits
 
 
 def test_no_nonsense(loaded):
@@ -98,7 +84,7 @@ def test_no_nonsense(loaded):
     parents = [(h, t) for h, r, t in facts + known if r in ("father", "mother")]
     assert len(parents) == len(set(parents))
     unruly = model.discover(k=1000, plausible=False).labels
-    assert {("p4", "father", "p1"), ("p5", "p", "p5"), ("p4", "p", "c0")} <= set(unruly)
+    assert {("p4", "father", "p1"), ("p5", "p", "p5"), ("p4", "visits", "p0")} <= set(unruly)
     assert len(unruly) == len(set(unruly)) and not set(unruly) & set(known)
 
 
@@ -108,7 +94,8 @@ def test_one_relation(loaded, graph, cube):
     known = [graph.train, graph.valid, graph.test]
     assert found.ids == list(brute_force(model, cube(model), known, 5, visits))
     assert found.precision["held_out"] == 3
-    assert "may find those 3 too" in str(found)
+    assert found.precision["precision"] == pytest.approx(found.expected / 5)
+    assert "of these 5 to be true" in str(found) and found.probabilities is None
     assert found.to_arrow()["tail_name"].to_pylist() == [name for _, _, name in found.names]
 
 
@@ -146,4 +133,60 @@ def test_a_search_that_can_find_nothing_claims_no_precision():
     married = [(f"a{n}", "wed", f"b{n}") for n in range(5)]
     graph = kgfit.KnowledgeGraph.from_triplets(married, test=[("a0", "wed", "b1")])
     found = kgfit.DistMult.from_graph(graph, 4).discover()
-    assert found.precision is None and "unknown" in repr(found)
+    assert found.precision is None and not found.notes
+
+
+def test_a_bounded_search_finds_answers_that_are_not_frequent(monkeypatch):
+    """In each of 40 clubs, all know each other but for one pair; the vectors tell the clubs."""
+    clubs = np.arange(240).reshape(40, 6)
+    facts = [(a, 0, b) for club in clubs for a in club for b in club if a < b]
+    lacking = {(club[1], 0, club[3]) for club in clubs}
+    graph = kgfit.KnowledgeGraph.from_ids(240, 1, np.array(sorted({*facts} - lacking)))
+    model = kgfit.DistMult.from_graph(graph, 8, reciprocal=False)
+    centres = np.random.default_rng(0).normal(size=(40, 8)).repeat(6, axis=0)
+    vectors = 9 * centres / np.linalg.norm(centres, axis=1, keepdims=True)
+    model.set_weights([vectors, np.ones((1, 8))])
+    exhaustive = {frozenset(fact) for fact in model.discover(k=40).ids}
+    assert exhaustive == {frozenset(fact) for fact in lacking}
+    monkeypatch.setattr(vector_search, "_MOST_CANDIDATES", 24)
+    monkeypatch.setattr(vector_search, "_NEIGHBOURS", 12)
+    assert len({frozenset(fact) for fact in model.discover(k=40).ids} & exhaustive) >= 30
+
+
+def test_the_second_stage_finds_the_most_probable_facts_within_its_budget(reranked, monkeypatch):
+    found, graph = reranked.discover("language", k=20), reranked.graph
+    countries, languages = (graph.entities.of_type(kind) for kind in ("country", "language"))
+    relation = graph.relations.ids("language")[0]
+    facts = np.array([(a, relation, b) for a in countries for b in languages])
+    facts = facts[~reranked.knowledge.known.contains(facts)]
+    highest = np.sort(reranked.predict_proba(facts))[::-1][:20]
+    np.testing.assert_allclose(found.probabilities, highest, rtol=1e-3)
+    assert found.expected == pytest.approx(highest.sum(), rel=1e-3)
+
+    exhaustive = {*map(frozenset, reranked.discover(k=20).labels)}
+    monkeypatch.setattr(search, "_LEAST_QUERIES", 0)
+    monkeypatch.setattr(search, "_BATCH_SIZE", 16)
+    assert len({*map(frozenset, reranked.discover(k=20).labels)} & exhaustive) >= 15
+
+
+@pytest.mark.parametrize("plausible", [True, False])
+def test_a_fact_and_its_mirror_take_one_row(reranked, plausible):
+    pairs = [frozenset(fact) for fact in reranked.discover("borders", plausible=plausible).labels]
+    assert len(set(pairs)) == len(pairs) == 100
+
+
+def test_a_fact_and_its_inverse_take_one_row():
+    pairs = [(f"a{n}", f"b{(n + step) % 9}") for n in range(9) for step in range(3)]
+    facts = [fact for a, b in pairs for fact in ((a, "owns", b), (b, "owned by", a))]
+    model = kgfit.DistMult.from_graph(kgfit.KnowledgeGraph.from_triplets(facts), 4, seed=0)
+    found = [frozenset((head, tail)) for head, _, tail in model.discover(k=1000).labels]
+    assert len(set(found)) == len(found) >= 81 - 27
+
+
+def test_the_relations_that_were_held_out_are_searched_by_default(tiny):
+    graph = tiny.split(valid=4, test=4, relations="with")
+    model = kgfit.DistMult.from_graph(graph, 4, seed=0)
+    found = model.discover(k=1000, plausible=False)
+    assert {relation for _, relation, _ in found.labels} == {"with"}
+    assert "held out: with." in found.notes[0]
+    assert model.discover("leads", plausible=False).labels[0][1] == "leads"

@@ -28,6 +28,8 @@ def test_a_shared_model_answers_alike_and_holds_no_facts(name, loaded, tmp_path)
 
 def test_sharing_keeps_the_calibration_and_drops_the_optimizer(build, graph):
     model = build("rgcn").calibrate(graph.valid)
+    assert not model.for_sharing().is_calibrated  # These probabilities need the facts.
+    model.calibrate(graph.valid, [("p0", "father", "p9"), ("p3", "p", "p2")])
     model.compile()
     shared = model.for_sharing()
     assert not shared.compiled
