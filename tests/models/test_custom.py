@@ -132,10 +132,6 @@ def test_the_file_of_an_unknown_class_says_what_to_import(tmp_path):
 
 
 def test_a_class_may_have_the_name_of_a_built_in_model(tiny, tmp_path):
-    class PairRE(kgfit.KGEModel):
-        def query(self, head, relation):
-            return head + relation
-
     PairRE.from_graph(tiny, 4).save(own := tmp_path / "own.keras")
     kgfit.PairRE.from_graph(tiny, 4).save(built_in := tmp_path / "built_in.keras")
     assert (type(kgfit.load(own)), type(kgfit.load(built_in))) == (PairRE, kgfit.PairRE)

@@ -87,7 +87,7 @@ def test_ctrl_c_saves_the_best_so_far_and_the_command_resumes(data, tmp_path, ca
         ("--minutes 1 --set dropout", "NAME=VALUE"),
         ("--minutes 1 --set dropout=0.5..0.1", "range of `dropout`"),
         ("--minutes 1 --set seed=1", "but it is 'seed'"),
-        ("--minutes 1 --model tucker", "`model` must be one of"),
+        ("--minutes 1 --model hole", "`model` must be one of"),
         ("--minutes 1 --valid 0", "needs validation facts"),
         ("--minutes 1 --out model.pkl", "must end in .keras"),
         ("--minutes 9 --trials 1 --set learning_rate=1e30", "No trial gave a model"),

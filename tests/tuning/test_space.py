@@ -117,7 +117,7 @@ def test_the_tuners_own_hyperparameters_replace_ours(tiny, tuner_of):
     ("space", "message"),
     [
         ({"channels": 8}, "Unknown setting `channels`"),
-        ({"model": ["complex", "tucker"]}, "`model` must be one of"),
+        ({"model": ["complex", "hole"]}, "`model` must be one of"),
         ({"loss": "hinge"}, "`loss` must be one of"),
         ({"dropout": [0.1, 1.5]}, "`dropout` must be"),
         ({"dropout": (0.1, 0.2, 0.3)}, "Give choices as a list"),
