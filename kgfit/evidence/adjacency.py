@@ -49,22 +49,13 @@ class Adjacency(NamedTuple):
             raise ValueError(f"Evidence takes at most {_MOST_FACTS:,} facts, not {len(facts):,}.")
         checked_ids("entities", facts[:, ::2], num_nodes)
         checked_ids("relations", facts[:, 1], num_relations)
-        edges = both_ways(facts.astype(np.int32), num_relations)
-        order = np.argsort(row_keys(*edges.T))
-        entities, roles, neighbours = (column[order] for column in edges.T)
-        opens_group = _changes(entities) | _changes(roles)
-        is_new = opens_group | _changes(neighbours)
-        group_of_edge = np.empty(len(edges), np.int32)
-        group_of_edge[order] = np.cumsum(opens_group, dtype=np.int32) - 1
-        mirrors = np.roll(group_of_edge, len(facts))[order[is_new]]
-        first_edge = np.append(np.flatnonzero(opens_group[is_new]), len(mirrors))
-        entities, roles = entities[opens_group], roles[opens_group]
+        entities, roles, first_edge, neighbours, mirrors = _grouped(facts, num_relations)
         role_groups = np.bincount(roles, minlength=2 * num_relations)
         fields = (
             np.append(0, np.cumsum(np.bincount(entities, minlength=num_nodes))),
             roles,
             first_edge,
-            neighbours[is_new],
+            neighbours,
             mirrors,
             _popular(entities, roles, np.diff(first_edge), role_groups),
             role_groups,
@@ -151,6 +142,21 @@ class Adjacency(NamedTuple):
         entities = np.searchsorted(self.first_group, groups, side="right") - 1
         counts[entities] = self.first_edge[groups + 1] - self.first_edge[groups]
         return counts
+
+
+def _grouped(facts: np.ndarray, num_relations: int) -> tuple[np.ndarray, ...]:
+    """The entity, role and first edge of each group, and the neighbour and mirror of each edge."""
+    edges = both_ways(facts.astype(np.int32, copy=False), num_relations)
+    order = np.argsort(row_keys(*edges.T)).astype(np.int32)
+    edges = edges.take(order, axis=0)
+    entities, roles, neighbours = edges.T
+    opens_group = _changes(entities) | _changes(roles)
+    is_new = opens_group | _changes(neighbours)
+    group_of_edge = np.empty(len(edges), np.int32)
+    group_of_edge[order] = np.cumsum(opens_group, dtype=np.int32) - 1
+    mirrors = np.roll(group_of_edge, len(facts))[order[is_new]]
+    first_edge = np.flatnonzero(np.append(opens_group[is_new], True)).astype(np.int32)
+    return entities[opens_group], roles[opens_group], first_edge, neighbours[is_new], mirrors
 
 
 def _changes(values: np.ndarray) -> np.ndarray:

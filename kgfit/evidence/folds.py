@@ -34,7 +34,7 @@ class Folds:
     ) -> None:
         self.facts = facts[first_equal(row_keys(*facts.T)) == np.arange(len(facts))]
         self.num_nodes, self.num_relations = num_nodes, num_relations
-        self.fold_of_fact = random.permutation(len(self.facts)) % NUM_FOLDS
+        self.fold_of_fact = (random.permutation(len(self.facts)) % NUM_FOLDS).astype(np.int8)
 
     def fold(self, index: int) -> Fold:
         is_hidden = self.fold_of_fact == index

@@ -101,7 +101,7 @@ def tally_on(
         first, stop = rules.first_rule[[roles[rows][0], roles[rows][-1] + 1]]
         return np.arange(first, stop), tallies[first:stop].copy()
 
-    total = np.zeros((len(rules), NUM_TALLIES))
+    total = np.zeros((len(rules), NUM_TALLIES), np.float32)
     for rows, tallies in in_threads(tally, slices(len(anchors), 128)):
         total[rows] += tallies
     return total

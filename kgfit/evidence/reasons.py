@@ -22,7 +22,7 @@ _LEAST_LIFT = (
     1.25  # A look-alike that does no better than the answer's popularity explains nothing.
 )
 _STEP_DISCOUNT = 0.9  # A longer reason must be clearly surer to come before a shorter one.
-_LOOK_ALIKE_DISCOUNT = 0.5  # It counts known facts, where a path had to find hidden ones.
+_LOOK_ALIKE_DISCOUNT = 0.3  # It counts known facts, where a path had to find hidden ones.
 _BRANCHES = 4
 
 
