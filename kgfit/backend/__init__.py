@@ -6,7 +6,7 @@ Each backend's module defines the same names:
 - `take_rows(table, ids)`: `table[ids]`, for ids known to be in range.
 - `sum_rows(rows, ids, size)`: a table of `size` rows, each the sum of the `rows` with its id.
 - `write_rows(variable, ids, rows, source)`: `variable[ids] = rows[source]`, in place.
-- `count_true(*masks)`: for each boolean matrix, the number of true values in each row.
+- `count_true(*masks)`: for each matrix of booleans or int32, the sum of each row as an int32.
 - `optimization_barrier(tensor)`: the tensor and its gradient, computed once, not inside each use.
 - `products(left, right)`: `left @ right.T`, with the fastest gradient.
 - `cos_sin(angles)`: their cosines and their sines.

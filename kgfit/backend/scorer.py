@@ -113,7 +113,8 @@ class BackendScorer(EmbeddingScorer):
         for weight in self._model.weights:
             values = ops.cast(ops.convert_to_tensor(weight), "float32")
             values = ops.reshape(values, (values.shape[0] if values.shape else 1, -1))
-            rows = ops.sum(ops.view(values, "int32"), axis=1)
+            # On torch, `ops.sum` would first copy the whole table as int64.
+            (rows,) = backend.count_true(ops.view(values, "int32"))
             bits.append(ops.sum(rows * ops.arange(1, 2 * rows.shape[0], 2, dtype="int32")))
             columns = ops.sum(values, axis=0)
             totals.append(ops.sum(columns * ops.arange(1, columns.shape[0] + 1, dtype="float32")))

@@ -132,7 +132,8 @@ def test_a_failed_save_raises_in_every_process(processes):
 
 def test_processes_that_differ_are_refused(processes):
     for process in processes:
-        assert all(f"differ in `{k}`" in error for k, error in process["disagreement"].items())
+        for name, error in process["disagreement"].items():
+            assert f"differ in `{name}`" in error
 
 
 def test_what_cannot_be_divided_is_refused(devices):
