@@ -41,7 +41,15 @@ class Arguments:
         if len({*lengths.values()} - {1}) > 1:
             listed = " and ".join(f"`{part}` has {n:,}" for part, n in lengths.items())
             raise ValueError(f"Give one value, or lists of one length: {listed}.")
-        for part in parts if trained else ():
+        if trained:
+            self.check_trained(ids)
+        if lengths:
+            ids = dict(zip(ids, np.broadcast_arrays(*ids.values()), strict=True))
+        return ids, not lengths
+
+    def check_trained(self, ids: dict[str, np.ndarray]) -> None:
+        """Refuses a query about something that is in no training fact."""
+        for part in ids:
             if len(untrained := ids[part][self.untrained(part)[ids[part]]]):
                 vocabulary = self.vocabulary(part)
                 raise ValueError(
@@ -49,9 +57,6 @@ class Arguments:
                     "training fact, so answers about it would be noise. Add facts about it with "
                     "`update`."
                 )
-        if lengths:
-            ids = dict(zip(ids, np.broadcast_arrays(*ids.values()), strict=True))
-        return ids, not lengths
 
     def facts(self, given: Any, **options: Any) -> np.ndarray:
         """The ids `(n, 3)` of facts in any form."""

@@ -298,8 +298,11 @@ class Predictor:
     ) -> Answers:
         index, arguments = self.index, self.arguments
         k, known = checks.whole("k", k), arguments.excluded(exclude_known)
-        ids, is_one = arguments.query(query, checks.flag("plausible", plausible))
+        ids, is_one = arguments.query(query, trained=False)
+        # First, or one process could refuse its query and leave the others waiting.
         self.scorer.check_alike(query=tuple(ids.values()))
+        if checks.flag("plausible", plausible):
+            arguments.check_trained(ids)
         offered, seen = arguments.candidates(asked, candidates)
         excluded = Exclusions(known, index.constraints if plausible else None, seen)
         barred = arguments.untrained(asked)
