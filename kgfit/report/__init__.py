@@ -59,11 +59,10 @@ def page(model: KGEModel | PathRanker, title: str = "Model report") -> str:
         by_rank=assessment and charts.bars(assessment["by_rank"], "rank", "share"),
         map=predictor.embedding and entity_map(predictor),
         is_too_large=work > _MOST_SEARCHED,
-        found=found and list(zip(found.names, found.scores, strict=True)),
+        found=found,
         paths=[(why, drawn) for why in explained if (drawn := drawing(why))][:_DRAWN_PATHS],
         quick=QuickAudit.of(predictor),
         rules=_strongest_rules(predictor),
-        precision=found and " ".join(found.notes),
     )
 
 
