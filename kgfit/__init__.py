@@ -50,6 +50,7 @@ _HOMES = {
     "load_predictor": "kgfit.inference.loading",
     "Predictor": "kgfit.inference.predictor",
     "audit": "kgfit.inference.audit.auditor",
+    "compare": "kgfit.workflow",
     "Recipe": "kgfit.training.recipe",
     "gradient_step": "kgfit.backend",
     "no_grad": "kgfit.backend",

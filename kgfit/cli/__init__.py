@@ -16,6 +16,7 @@ from kgfit import __version__
 from kgfit.cli import (
     ask,
     audit,
+    compare,
     demo,
     evaluate,
     explain,
@@ -42,6 +43,7 @@ for command in (
     inspect.inspect,
     train.train,
     tune.tune,
+    compare.compare,
     evaluate.evaluate,
     ask.predict,
     explain.explain,

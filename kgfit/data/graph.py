@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kgfit import display
 from kgfit.data import reading, splitting, storage, summary
 from kgfit.data.cleaning import cleaned
 from kgfit.data.keys import occurs_in
@@ -280,6 +281,8 @@ class KnowledgeGraph:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}={len(getattr(self, name))}" for name in SPLITS[:3])
         return f"KnowledgeGraph(entities={self.num_nodes}, relations={self.num_relations}, {sizes})"
+
+    _repr_html_ = display.graph
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"A KnowledgeGraph is immutable. See `with_splits` to change {name}.")

@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
+
+from kgfit import display
 
 if TYPE_CHECKING:
     from kgfit.data.graph import KnowledgeGraph
@@ -53,6 +56,20 @@ class Triplets:
         columns = entities.take(head), relations.take(relation), entities.take(tail)
         return list(zip(*columns, strict=True))
 
+    def to_arrow(self) -> pa.Table:
+        """The labels as the columns `head`, `relation` and `tail`, and any weights as `weight`."""
+        (head, relation, tail), entities = self._ids.T, self.graph.entities
+        columns = {
+            "head": entities.labels_of(head),
+            "relation": self.graph.relations.labels_of(relation),
+            "tail": entities.labels_of(tail),
+        }
+        return pa.table(columns if self._weights is None else columns | {"weight": self._weights})
+
+    def to_pandas(self) -> Any:
+        """`to_arrow` as a DataFrame."""
+        return self.to_arrow().to_pandas()
+
     def __len__(self) -> int:
         return len(self._ids)
 
@@ -77,6 +94,8 @@ class Triplets:
 
     def __repr__(self) -> str:
         return f"Triplets({len(self):,} {'facts' if self._weights is None else 'weighted facts'})"
+
+    _repr_html_ = display.triplets
 
 
 def as_numbers(facts: Any) -> np.ndarray | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from kgfit import display
 from kgfit.data.labels import from_numpy
 from kgfit.data.vocabulary import Vocabulary
 from kgfit.inference.known_answers import KnownAnswers
@@ -106,6 +107,8 @@ class Answers:
 
     def __repr__(self) -> str:
         return "\n".join([self._table(), *map(printable, self.notes)])
+
+    _repr_html_ = display.answers
 
     def _table(self) -> str:
         if not len(self._scores):

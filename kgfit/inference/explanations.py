@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from kgfit import display
 from kgfit.data.directions import turned
 from kgfit.data.labels import from_strings
 from kgfit.data.vocabulary import Vocabulary
@@ -81,6 +82,8 @@ class Explanation:
             lines += [f"  because {reason.facts_in_words}", f"    rule: {reason.rule_in_words}"]
         lines += [] if self.reasons else [f"  {self.without_reasons}"]
         return "\n".join(map(printable, lines))
+
+    _repr_html_ = display.explanation
 
 
 _FIGURES = ("rule", "confidence", "hits", "support")

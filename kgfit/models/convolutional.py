@@ -3,13 +3,12 @@
 from typing import Any, ClassVar
 
 import keras
-import numpy as np
 
-from kgfit import backend, checks
+from kgfit import checks
 from kgfit.backend import tables
 from kgfit.models.model import KGEModel
 from kgfit.scoring import formulas
-from kgfit.scoring.formulas.convolutional import EPSILON, convolved, image_shape
+from kgfit.scoring.formulas.convolutional import EPSILON, image_shape
 from kgfit.training.recipe import Recipe
 
 
@@ -48,7 +47,6 @@ class ConvE(formulas.ConvE, KGEModel):
         features = (2 * height - tall + 1) * (width - wide + 1) * checks.whole("filters", filters)
         self.kernel = tables.shared_weight(self, "kernel", (tall, wide, filters))
         self.projection = tables.shared_weight(self, "projection", (features, channels))
-        self.projection.assign(self._first_projection())
         self.image_norm = _batch_norm("image_norm", (None, None, None, 1))
         self.map_norm = _batch_norm("map_norm", (None, None, None, filters))
         self.hidden_norm = _batch_norm("hidden_norm", (None, channels))
@@ -56,13 +54,7 @@ class ConvE(formulas.ConvE, KGEModel):
         self.hidden_dropout = keras.layers.Dropout(rate, seed=self.seed % 2**31, dtype="float32")
 
     def default_recipe(self, loss: Any) -> Recipe:
-        return super().default_recipe(loss).replace(regularizer=None, dropout=0.3, decay=0.5)
-
-    def _first_projection(self) -> np.ndarray:
-        """The convolution's transpose, so that the network starts by passing the head through."""
-        pixels = np.eye(self.hidden_channels, dtype=np.float32)
-        maps = convolved(self.image(pixels, 0 * pixels), backend.to_numpy(self.kernel))
-        return 4 * maps.reshape(len(pixels), -1).T
+        return super().default_recipe(loss).replace(regularizer=None, dropout=0.2)
 
 
 def _batch_norm(name: str, shape: tuple[int | None, ...]) -> keras.Layer:

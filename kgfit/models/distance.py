@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kgfit import checks
+from kgfit.backend.state import ModelState
 from kgfit.models.model import KGEModel
-from kgfit.regularizers import Lp
+from kgfit.regularizers import DURA
 from kgfit.scoring import formulas
-from kgfit.training.recipe import Recipe
+from kgfit.training.recipe import Recipe, penalty_weight
 
 
 class TransE(formulas.TransE, KGEModel):
@@ -163,4 +164,7 @@ class MuRE(formulas.MuRE, KGEModel):
         return uniform
 
     def default_recipe(self, loss: Any) -> Recipe:
-        return super().default_recipe(loss).replace(learning_rate=0.1, regularizer=Lp(0.01))
+        # Multiplied out, its score is a dot product, and it overfits as one does.
+        num_facts = len(ModelState.of(self).knowledge.graph.train)
+        regularizer = DURA(penalty_weight(self.num_nodes, num_facts) / 2)
+        return super().default_recipe(loss).replace(learning_rate=0.1, regularizer=regularizer)

@@ -148,9 +148,13 @@ def recipe_for(
         margin = 4.0 if margin is None and loss != "margin" else recipe.margin
         return recipe.replace(learning_rate=0.3 if loss == "softmax" else 0.1, margin=margin)
     if loss == "softmax" and not interaction.takes_ids:
-        weight = 0.01 if num_nodes <= 5000 else 0.1 if is_sparse(num_facts, num_nodes) else 0.05
-        return recipe.replace(regularizer=regularizers.N3(weight))
+        return recipe.replace(regularizer=regularizers.N3(penalty_weight(num_nodes, num_facts)))
     return recipe
+
+
+def penalty_weight(num_nodes: int, num_facts: int) -> float:
+    """The weight of N3 or DURA that suits a dot product on a graph of this size."""
+    return 0.01 if num_nodes <= 5000 else 0.1 if is_sparse(num_facts, num_nodes) else 0.05
 
 
 def _rate_of(optimizer: str) -> float:

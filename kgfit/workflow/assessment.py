@@ -103,7 +103,7 @@ def assess(
     }
     rows, verdict = [], None
     if others:
-        ids, choices = np.asarray(paired.facts), _choices(paired, ranking.known)
+        ids, choices = np.asarray(paired.facts), choices_of(paired, ranking.known)
         contest = Contest(ids, choices, paired.values, {n: r.values for n, r in others.items()})
         measured = {name: _measured(others[name]) for name in others} | {"chance": _chance(choices)}
         rows = [{"name": name, **measured[name], **_lead(contest, name)} for name in measured]
@@ -153,7 +153,7 @@ def _measured(ranks: Ranks) -> dict[str, Any]:
     return {**ranks.metrics(), "count": len(ranks), "intervals": intervals}
 
 
-def _choices(ranks: Ranks, known: FactIndex | None) -> np.ndarray:
+def choices_of(ranks: Ranks, known: FactIndex | None) -> np.ndarray:
     """Among how many entities each answer was ranked: all but the query's other true answers."""
     facts, graph = np.asarray(ranks.facts), ranks.facts.graph
     choices = np.full(ranks.values.shape, graph.num_nodes)

@@ -211,3 +211,12 @@ def test_labels_that_count_from_zero_are_their_own_ids(form):
     assert np.asarray(graph.train).tolist() == rows
     assert graph.train.labels() == [("3", "1", "1"), ("2", "0", "0")]
     assert list(KnowledgeGraph.from_triplets(form([[3, 0, 1]])).entities) == ["3", "1"]
+
+
+def test_triplets_become_a_table_that_reads_back(tiny):
+    frame = tiny.train.to_pandas()
+    assert list(frame.itertuples(index=False, name=None)) == tiny.train.labels()
+    assert np.array_equal(tiny.encode(frame), tiny.train)
+    weighted = type(tiny.test)(tiny, tiny.test, weights=range(6)).to_arrow()
+    assert weighted["weight"].to_pylist() == [0, 1, 2, 3, 4, 5]
+    assert tiny.train[:0].to_arrow().column_names == ["head", "relation", "tail"]

@@ -35,9 +35,9 @@ class ConvE:
     hidden_dropout: Any
 
     def query(self, head: Tensor, relation: Tensor, training: bool = False) -> Tensor:
-        ops, image = namespace(head, relation), self.image(head[..., :-1], relation)
+        ops, image = namespace(head, relation), self._image(head[..., :-1], relation)
         image = _normalized(self.image_norm, image[..., None], training)[..., 0]
-        maps = ops.maximum(_normalized(self.map_norm, convolved(image, self.kernel), training), 0)
+        maps = ops.maximum(_normalized(self.map_norm, _convolved(image, self.kernel), training), 0)
         hidden = ops.matmul(ops.reshape(maps, (-1, self.projection.shape[0])), self.projection)
         if training:
             hidden = self.hidden_dropout(hidden, training=True)
@@ -45,7 +45,7 @@ class ConvE:
         # A last channel of ones lets the dot product add the tail's bias.
         return ops.reshape(ops.concatenate([hidden, ops.ones_like(hidden[:, :1])], 1), head.shape)
 
-    def image(self, head: Tensor, relation: Tensor) -> Tensor:
+    def _image(self, head: Tensor, relation: Tensor) -> Tensor:
         """The images `(n, height, width)` of vectors `(..., channels)`."""
         ops, (height, width) = namespace(head, relation), image_shape(relation.shape[-1])
         halves = [ops.reshape(part, (-1, height, width)) for part in (head, relation)]
@@ -66,7 +66,7 @@ def _normalized(layer: Any, values: Tensor, training: bool) -> Tensor:
     return ops.add(ops.subtract(values, layer.moving_mean) * factor, layer.beta)
 
 
-def convolved(image: Tensor, kernel: Tensor) -> Tensor:
+def _convolved(image: Tensor, kernel: Tensor) -> Tensor:
     """The maps `(n, rows, columns, filters)` of images `(n, height, width)`, without padding.
 
     It multiplies strips of the image by a banded matrix, which NumPy can do too, and which on a
