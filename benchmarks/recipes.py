@@ -29,8 +29,8 @@ PUBLISHED = {
     "umls:complex": (None, 0.971),
     "kinship:complex": (None, 0.916),
     "nations:complex": (None, 0.827),
-    "codex-s:complex": (None, 0.473),
-    "codex-m:complex": (None, 0.352),
+    "codex-s:complex": (0.465, 0.473),
+    "codex-m:complex": (0.337, 0.352),
 }
 DEFAULTS = [
     f"{data}:{model}:default" for data in ("fb15k-237", "wn18rr") for model in kgfit.models.MODELS

@@ -63,7 +63,8 @@ def conve(nn, model, head, relation, tail):
         parts = theirs.weight, theirs.bias, theirs.running_mean, theirs.running_var
         for part, values in zip(parts, ours.get_weights(), strict=True):
             part.data = head.new_tensor(values)
-    convolution.weight.data = head.new_tensor(model.kernel.numpy()).permute(2, 0, 1)[:, None]
+    kernels = head.new_tensor(model.kernel.numpy()).permute(2, 0, 1)
+    convolution.weight.data = kernels.contiguous()[:, None]
     by_filter = head.new_tensor(model.projection.numpy()).view(-1, 32, 12).permute(2, 1, 0)
     projection.weight.data = by_filter.flatten(1)
     for layer in (convolution, projection):
