@@ -1,5 +1,6 @@
 """`kgfit evaluate`, and the table of metrics that `train` and `demo` print too."""
 
+import dataclasses
 import sys
 from decimal import Decimal
 from pathlib import Path
@@ -31,15 +32,33 @@ def evaluate(
     sample: Annotated[
         int | None, Option(metavar="N", help="Rank N facts. A large graph is sampled by default.")
     ] = None,
+    relation: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Instead, AUROC and so on over all pairs of this relation."),
+    ] = None,
+    ks: Annotated[
+        list[int] | None,
+        Option("-k", min=1, metavar="N", help="With --relation: recall at N. [default: 100, 1000]"),
+    ] = None,
+    max_pairs: Annotated[
+        int | None, Option(min=1, metavar="N", help="With --relation: sample past N pairs.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank held-out facts by a model and by the baselines."""
     import kgfit
-    from kgfit import checks, workflow
+    from kgfit import checks
     from kgfit.data.reading import input_files
 
     checks.one_of("--split", split or "test", ("test", "valid"))
-    loaded, facts = kgfit.load(model, compile=False), None
+    if relation is None and (ks or max_pairs):
+        raise ValueError("-k and --max-pairs belong to --relation, which is not given.")
+    if relation is not None and (
+        side != "both" or per_relation or sample or not filtered or not baselines
+    ):
+        raise ValueError("--relation measures pairs, so it takes none of the options for ranks.")
+    loaded = kgfit.load(model, compile=False) if relation is None else kgfit.load_predictor(model)
+    facts = None
     if data == "-" or (
         data is not None and input_files(data) and not Path(data).expanduser().is_dir()
     ):
@@ -50,7 +69,13 @@ def evaluate(
         split = split or "test"
         if not len(facts := getattr(kgfit.datasets.resolve(data, **reading.options()), split)):
             raise ValueError(f"{data} holds no {split} facts.")
-    assessment = workflow.assess(
+    if relation is not None:
+        if facts is None and split:
+            facts = getattr(loaded.graph, split)
+        options = {name: it for name, it in (("k", ks), ("max_pairs", max_pairs)) if it}
+        pairs = loaded.evaluate_pairs(relation, facts, **options)
+        return print_json(dataclasses.asdict(pairs)) if as_json else print(pairs)
+    assessment = kgfit.workflow.assess(
         loaded,
         facts,
         split=split,
@@ -60,10 +85,7 @@ def evaluate(
         side=side,
         filtered=filtered,
     )
-    if as_json:
-        print_json(assessment)
-    else:
-        print_assessment(assessment, per_relation)
+    return print_json(assessment) if as_json else print_assessment(assessment, per_relation)
 
 
 def print_assessment(assessment: dict[str, Any], per_relation: bool = False) -> None:

@@ -16,6 +16,7 @@ from kgfit.inference.exclusions import Exclusions
 from kgfit.inference.explanations import Explainer, Explanation
 from kgfit.inference.index import GraphIndex
 from kgfit.inference.known_answers import KnownAnswers
+from kgfit.inference.pairs import evaluate_pairs
 from kgfit.inference.probabilities import Estimator, Probabilities
 from kgfit.inference.ranks import Ranking, Ranks
 from kgfit.inference.record import Fitted
@@ -73,6 +74,8 @@ class Predictor:
         """The ranks in a test. A held-out fact that is ranked never serves as evidence."""
         facts = np.asarray(ranking.facts)
         return ranking.by(self.ranker(rerank, lambda: self.index.evidence_to_test(facts)), progress)
+
+    evaluate_pairs = evaluate_pairs
 
     @property
     def graph(self) -> KnowledgeGraph:

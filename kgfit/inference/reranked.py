@@ -75,8 +75,7 @@ class RerankedScorer(Scorer):
 
     def scores(self, queries: tuple[Shortlists, Any], candidates: tuple[np.ndarray, Any]) -> Any:
         (lists, asked), (ids, vectors) = queries, candidates
-        (first,) = self._base.kernel(_as_they_are)(asked, vectors)
-        scores = self._scale * self._base.fetch(first) + lists.shifts
+        scores = self._scale * self._base.on_host(asked, vectors) + lists.shifts
         rows, entities, values = self._leaders(lists)
         columns = np.searchsorted(ids, entities)
         is_here = ids.take(columns, mode="clip") == entities
@@ -107,7 +106,3 @@ class RerankedScorer(Scorer):
             np.append(lists.ids[rows, places], known),
             np.append(*values),
         )
-
-
-def _as_they_are(scores: Any) -> tuple[Any]:
-    return (scores,)

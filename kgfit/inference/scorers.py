@@ -63,6 +63,10 @@ class Scorer:
 
         return self.compiled((reduce, static), reduced)
 
+    def on_host(self, queries: Any, candidates: Any) -> np.ndarray:
+        """`scores` as a NumPy array, for a scorer that builds on this one."""
+        return self.fetch(self.kernel(_as_they_are)(queries, candidates)[0])
+
     def padded(self, count: int, most: int) -> int:
         """The size, at most `most`, of a block for `count` rows."""
         if not self.is_compiled:
@@ -173,3 +177,7 @@ class EmbeddingScorer(Scorer):
         vectors = ops.shard(ops.reshape(vectors, (*ids.shape, *vectors.shape[1:])))
         asked = self.embedding.ask(encoded, rows[:, 0], rows[:, 1])
         return ops.replicate(self.interaction.lists(asked, vectors))
+
+
+def _as_they_are(scores: Tensor) -> tuple[Tensor]:
+    return (scores,)

@@ -235,6 +235,7 @@ class KGEModel(keras.Model):
     # Metrics and answers.
 
     evaluate = on_state(evaluation.evaluate)
+    evaluate_pairs = on_predictor(Predictor.evaluate_pairs)
     rank = on_state(evaluation.rank)
     predict = predict_on_batch = on_state(evaluation.predict)
     test_on_batch = on_state(evaluation.test_on_batch)

@@ -94,6 +94,7 @@ class PathRanker(keras.Model):
     is_calibrated = KGEModel.is_calibrated
 
     evaluate = on_state(evaluation.evaluate)
+    evaluate_pairs = on_predictor(Predictor.evaluate_pairs)
     rank = on_state(evaluation.rank)
     predict = on_state(evaluation.predict)
     calibrate = on_state(evaluation.calibrate)
