@@ -52,6 +52,7 @@ def predict(
     why: Why = False,
     rerank: Annotated[bool, Option(help="Use the second stage, if the model has one.")] = True,
     missing: Missing = None,
+    lift: Annotated[bool, Option("--lift", help="Rank by lift over an answer's degree.")] = False,
 ) -> None:
     """Complete a fact or a file of queries, or score candidate facts.
 
@@ -71,8 +72,10 @@ def predict(
     offered = _one_choice(candidates, of_type, "role" if by_role else None)
     given: Any = queries or facts or [query]
     is_whole = facts or (query and len(query) == 3 and "?" not in query)
-    if is_whole and offered:
-        raise ValueError("A whole fact is scored, so it takes no --candidate, --type or --role.")
+    if is_whole and (offered or lift):
+        raise ValueError(
+            "A whole fact is scored, so it takes no --candidate, --type, --role or --lift."
+        )
     with output.opened("scores" if is_whole else "answers", model, queries, facts) as write:
         rows = (read_fact_rows if is_whole else read_query_rows)(given, **reading.options())
 
@@ -85,7 +88,8 @@ def predict(
         if is_whole:
             write(questions.scored())
         else:
-            write(table := questions.answered(k=k, exclude_known=not known, candidates=offered))
+            table = questions.answered(k=k, exclude_known=not known, candidates=offered, lift=lift)
+            write(table)
             if not len(table) and not known:
                 note("Known facts are left out; --known offers them too.")
         for text in questions.notes:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from kgfit import display
 from kgfit.data.labels import from_numpy
 from kgfit.data.vocabulary import Vocabulary
+from kgfit.inference import hubs
 from kgfit.inference.known_answers import KnownAnswers
 
 if TYPE_CHECKING:
@@ -83,7 +84,15 @@ class Answers:
     @cached_property
     def notes(self) -> list[str]:
         """What a reader of these answers should know, in whole sentences."""
-        return (self._known.in_words() if self._known else []) + self.assumptions
+        return (self._known.in_words() if self._known else []) + self.hubs + self.assumptions
+
+    @property
+    def hubs(self) -> list[str]:
+        """The note that a few entities lead the answers to many queries, if they do."""
+        if self._counts is None or self._answer not in (("head",), ("tail",)):
+            return []
+        entities, ids = self._columns[self._answer[0]]
+        return hubs.among_answers(ids, self._counts, entities)
 
     @property
     def assumptions(self) -> list[str]:
@@ -173,10 +182,16 @@ class Discoveries(Answers):
         counts = {"k": len(self), "found": round(self.expected), "held_out": self._num_held_out}
         return counts | {"precision": self.expected / len(self)}
 
+    @property
+    def hubs(self) -> list[str]:
+        """The note that a few entities are in many of these facts, if they are."""
+        heads, tails = self._columns["head"], self._columns["tail"]
+        return hubs.among_facts(heads.ids, tails.ids, heads.vocabulary)
+
     @cached_property
     def notes(self) -> list[str]:
         """What was searched, what the probabilities rest on, and how many facts to expect."""
-        notes = [*self._remarks, *self.assumptions]
+        notes = [*self._remarks, *self.hubs, *self.assumptions]
         if self._expectation and len(self):
             true, missing = self._expectation
             count = f"{true:,.0f}" if true >= 1 else "fewer than 1"

@@ -26,15 +26,15 @@ def among_answers(answers: np.ndarray, counts: np.ndarray, entities: Vocabulary)
         return []
     return [
         f"A few hubs fill these answers. Of {lists:,} queries, the top {depth} hold {hubs}. "
-        "Rank by lift to see what is particular to each."
+        "A ranking by lift discounts how often they answer already."
     ]
 
 
-def among_facts(facts: np.ndarray, entities: Vocabulary) -> list[str]:
-    """A sentence, if the same entities are in many of these facts."""
-    if not (hubs := _hubs(facts[:, ::2].ravel(), len(facts), entities)):
+def among_facts(heads: np.ndarray, tails: np.ndarray, entities: Vocabulary) -> list[str]:
+    """A sentence, if the same entities are in many of the facts with these ends."""
+    if not (hubs := _hubs(np.append(heads, tails), len(heads), entities)):
         return []
-    return [f"A few hubs fill this list. Its {len(facts):,} facts hold {hubs}."]
+    return [f"A few hubs fill this list. Its {len(heads):,} facts hold {hubs}."]
 
 
 def _hubs(mentions: np.ndarray, lists: int, entities: Vocabulary) -> str:

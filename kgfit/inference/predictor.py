@@ -12,6 +12,7 @@ from kgfit.data.mentions import ids_in, is_single_value
 from kgfit.evidence import Adjacency
 from kgfit.inference.answers import Answers, Column, Discoveries
 from kgfit.inference.arguments import Arguments
+from kgfit.inference.degrees import Degrees, LiftScorer
 from kgfit.inference.exclusions import Exclusions
 from kgfit.inference.explanations import Explainer, Explanation
 from kgfit.inference.index import GraphIndex
@@ -98,6 +99,7 @@ class Predictor:
         plausible: bool = True,
         rerank: bool = True,
         missing: float | None = None,
+        lift: bool = False,
     ) -> Answers:
         """The `k` best tails. An entity that is in no training fact is never among them.
 
@@ -112,10 +114,11 @@ class Predictor:
             rerank: Whether to use the second stage, if the model has one. A score is then the
                 log-odds of being the query's missing answer.
             missing: The share of all true facts that the graph lacks; see `predict_proba`.
+            lift: Whether to rank by how far an answer exceeds what its degree alone predicts.
         """
         query = {"head": head, "relation": relation}
         return self._complete(
-            query, "tail", k, exclude_known, candidates, plausible, rerank, missing
+            query, "tail", k, exclude_known, candidates, plausible, rerank, missing, lift
         )
 
     def predict_heads(
@@ -129,11 +132,12 @@ class Predictor:
         plausible: bool = True,
         rerank: bool = True,
         missing: float | None = None,
+        lift: bool = False,
     ) -> Answers:
         """The `k` best heads; see `predict_tails`."""
         query = {"relation": relation, "tail": tail}
         return self._complete(
-            query, "head", k, exclude_known, candidates, plausible, rerank, missing
+            query, "head", k, exclude_known, candidates, plausible, rerank, missing, lift
         )
 
     def predict_relations(
@@ -298,6 +302,7 @@ class Predictor:
         plausible: bool,
         rerank: bool,
         missing: float | None,
+        lift: bool = False,
     ) -> Answers:
         index, arguments = self.index, self.arguments
         k, known = checks.whole("k", k), arguments.excluded(exclude_known)
@@ -325,6 +330,8 @@ class Predictor:
         if asked == "head":
             roles = roles + len(index.relations)
         scorer = ranker.for_queries(len(anchors))
+        if checks.flag("lift", lift):
+            scorer = LiftScorer(scorer, Degrees(evidence()))
         best = best_answers(scorer, anchors, roles, k, excluded, barred, offered)
         labels = index.entities, index.relations
         left_out = known and KnownAnswers(known, anchors, roles, *labels, index.constraints.single)

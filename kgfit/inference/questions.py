@@ -51,7 +51,9 @@ class Questions:
         if self._problems:
             self._complain()
 
-    def answered(self, *, exclude_known: bool = True, **options: Any) -> pa.Table:
+    def answered(
+        self, *, exclude_known: bool = True, lift: bool = False, **options: Any
+    ) -> pa.Table:
         """One row an answer. The options are those of `predict_tails`.
 
         In a file, the column `query` counts the rows from 1. If known facts are offered, the column
@@ -60,6 +62,10 @@ class Questions:
         predictor, tables, positions = self._predictor, [], []
         methods = predictor.predict_heads, predictor.predict_relations, predictor.predict_tails
         options |= {"rerank": self._rerank, "missing": self._missing}
+        if lift:
+            if (self._ids[self._good, 1] < 0).any():
+                raise ValueError("Lift ranks heads and tails, but a query asks for a relation.")
+            options["lift"] = lift
         for asked, predict in enumerate(methods):
             rows = self._good[self._ids[self._good, asked] < 0]
             if len(rows):
@@ -68,7 +74,7 @@ class Questions:
                 positions.append(np.repeat(rows, [len(ids) for ids in answers.ids]))
                 tables.append(answers.to_arrow())
                 # For a file, the known answers of each row would be too many to read.
-                notes = answers.assumptions if self._in_file else answers.notes
+                notes = answers.hubs + answers.assumptions if self._in_file else answers.notes
                 self.notes += [note for note in notes if note not in self.notes]
                 facts = self._ids[positions[-1]]
                 facts[:, asked] = np.concatenate(answers.ids)

@@ -22,3 +22,11 @@ def test_a_relation_is_evaluated_as_in_python(cli, saved):
 def test_options_that_do_not_fit_are_refused(cli, options, cause):
     result = cli(f"evaluate model.keras {options}")
     assert result.status == 1 and cause in result.err
+
+
+def test_answers_are_ranked_by_lift_as_in_python(cli, saved):
+    printed = cli("predict model.keras p9 with --lift --json").json()
+    expected = saved.predict_tails("p9", "with", lift=True).scores
+    assert [row["score"] for row in printed] == pytest.approx(expected, abs=1e-3)
+    assert expected != saved.predict_tails("p9", "with").scores
+    assert "asks for a relation" in cli("predict model.keras p9 '?' p8 --lift").err

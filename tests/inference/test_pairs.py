@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import kgfit
 from kgfit.data.vocabulary import Vocabulary
-from kgfit.inference import hubs
+from kgfit.inference.answers import Answers, Column, Discoveries
 from kgfit.inference.pair_metrics import Scored, pair_metrics
 from kgfit.inference.pair_scores import PairScorer
 from kgfit.models import ModelState
@@ -102,10 +102,14 @@ def test_lift_takes_off_how_often_an_entity_answers_already(drugs, count):
 
 
 def test_hubs_are_named_only_where_answers_could_vary():
-    entities, counts = Vocabulary([f"e{n}" for n in range(500)]), np.full(40, 10)
-    varied = np.arange(1, 401).reshape(40, 10)
-    assert hubs.among_answers(varied.ravel(), counts, entities) == []
-    assert hubs.among_answers(varied.ravel() % 10, counts, entities) == []
-    varied[:25, 3] = 0
-    (note,) = hubs.among_answers(varied.ravel(), counts, entities)
-    assert "Of 40 queries, the top 10 hold e0 25 times." in note
+    entities, varied = Vocabulary([f"e{n}" for n in range(500)]), np.arange(1, 401)
+
+    def notes(ids):
+        columns = {"tail": Column(entities, ids)}
+        return Answers(columns, ("tail",), np.zeros(400), _counts=np.full(40, 10)).notes
+
+    assert notes(varied) == notes(varied % 10) == []
+    varied[3:250:10] = 0
+    assert "Of 40 queries, the top 10 hold e0 25 times." in notes(varied)[0]
+    ends = {"head": Column(entities, varied[3::10]), "tail": Column(entities, varied[::10])}
+    assert "40 facts hold e0 25 times" in Discoveries(ends, tuple(ends), np.zeros(40)).notes[0]
