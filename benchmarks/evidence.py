@@ -3,6 +3,7 @@
 Usage:
     python -m benchmarks.evidence rerank MODEL...          # trained without a second stage
     python -m benchmarks.evidence unseen FOLDER...         # GraIL's `X`, beside `X_ind`; or ILPC's
+    python -m benchmarks.evidence latency MODEL...         # trained with one
     python -m benchmarks.evidence scale ENTITIES [EPOCHS]  # a random graph with hubs
 
 Each line gives wall and processor seconds, as a busy machine moves the latter less.
@@ -65,6 +66,26 @@ def unseen(folder: Path) -> None:
     report(moved, moved.graph.test)
 
 
+def latency(path: Path) -> None:
+    """Warm queries for random facts from either end, and for the entities with the most facts."""
+    predictor = kgfit.load_predictor(path)
+    facts = predictor.graph.train
+    ends = np.asarray(facts)[:, ::2]
+    busiest = np.argsort(-np.bincount(ends.ravel())[ends].max(axis=1))[:20_000:200]
+    drawn = np.random.default_rng(0).integers(len(facts), size=400)
+    times = []
+    for head, relation, tail in facts[np.append(drawn, busiest)].labels():
+        for ask, query in (
+            (predictor.predict_tails, (head, relation)),
+            (predictor.predict_heads, (relation, tail)),
+        ):
+            start = time.process_time()
+            ask(*query, k=10)
+            times.append(1000 * (time.process_time() - start))
+    warm = times[10:]
+    print(f"  median {np.median(warm):.1f} ms, worst {max(warm):.1f} ms of processor time")
+
+
 def scale(entities: int, epochs: int) -> None:
     drawn = random_graph(entities)
     valid, test = np.split(np.asarray(drawn.test), 2)
@@ -83,7 +104,7 @@ def scale(entities: int, epochs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=("rerank", "unseen", "scale"))
+    parser.add_argument("task", choices=("rerank", "unseen", "latency", "scale"))
     parser.add_argument("arguments", nargs="+")
     parser.add_argument("--out", type=Path, help="a folder for the reranked models")
     options = parser.parse_args()
@@ -93,7 +114,10 @@ def main() -> None:
         return
     for path in map(Path, options.arguments):
         print(path.name)
-        rerank(path, options.out) if options.task == "rerank" else unseen(path)
+        if options.task == "rerank":
+            rerank(path, options.out)
+        else:
+            {"unseen": unseen, "latency": latency}[options.task](path)
 
 
 if __name__ == "__main__":

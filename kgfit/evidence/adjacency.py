@@ -105,7 +105,8 @@ class Adjacency(NamedTuple):
         """The first edge of each query's known answers, and their number."""
         anchors, roles = self.queries(anchors, roles)
         low, high = self.first_group[anchors], self.first_group[anchors + 1]
-        first, stop = (_bisect(self.roles, role, low, high) for role in (roles, roles + 1))
+        ends = np.stack([roles, roles + 1])
+        first, stop = _bisect(self.roles, *np.broadcast_arrays(ends, low, high))
         return self.first_edge[first], self.first_edge[stop] - self.first_edge[first]
 
     def answers(self, anchors: np.ndarray, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

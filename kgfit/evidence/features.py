@@ -9,7 +9,7 @@ import numpy as np
 from kgfit.evidence.adjacency import Adjacency
 from kgfit.evidence.arrays import checked_ids, read_only
 from kgfit.evidence.first_stage import EMBEDDING_FEATURES, FirstStage, Proposals
-from kgfit.evidence.kernels import anchor_side, candidate_side
+from kgfit.evidence.kernels import anchor_side, candidate_side, ledger
 from kgfit.evidence.kernels.walks import Walk
 from kgfit.evidence.rules import Rules
 from kgfit.evidence.threads import in_threads, slices
@@ -19,7 +19,7 @@ BLOCK_SIZE = 512  # Queries whose features take some 30 MB.
 _TASK_SIZE = 64
 
 # Each measure enters as its logarithm, after adding the value below which it says nothing.
-_MEASURES = anchor_side.FLOORS | candidate_side.FLOORS
+_MEASURES = ledger.FLOORS | candidate_side.FLOORS
 _FLOORS = np.array(list(_MEASURES.values()), np.float32)
 # These enter a second time, less the best of the shortlist.
 _COMPARED = (
@@ -45,7 +45,7 @@ _COMPARED = (
 _COMPARED_COLUMNS = [list(_MEASURES).index(name) for name in _COMPARED]
 GRAPH_FEATURES = (*_MEASURES, *(f"{name}_gap" for name in _COMPARED))
 FEATURES = GRAPH_FEATURES + EMBEDDING_FEATURES
-NUM_VOTES = 2 * anchor_side.NUM_LEADING_RULES
+NUM_VOTES = 2 * ledger.NUM_LEADING_RULES
 
 
 @dataclass(frozen=True)
@@ -111,10 +111,10 @@ def describe(
     def read_graph(rows: slice) -> None:
         queries = anchors[rows], roles[rows]
         features, shares = lists.features[rows], lists.leading_rules[rows]
-        near = np.zeros((*ids[rows].shape, len(anchor_side.FLOORS)), np.float32)
+        near = np.zeros((*ids[rows].shape, len(ledger.FLOORS)), np.float32)
         far = np.zeros((*ids[rows].shape, len(candidate_side.FLOORS)), np.float32)
         tables = rules.first_rule, rules.paths, rules.weights, rules.ranks
-        scratch = Walk.over(graph), anchor_side.Ledger.over(graph, length)
+        scratch = Walk.over(graph), ledger.Ledger.over(graph, length)
         anchor_side.spread_evidence(
             graph, tables, *queries, proposed[rows], length, *scratch, ids[rows], near, shares
         )

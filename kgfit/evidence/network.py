@@ -30,7 +30,7 @@ class Weights(NamedTuple):
     first: Any  # (features, 64)
     first_bias: Any
     role_bias: Any  # (roles, 64)
-    role_rules: Any  # (roles, leading rules, 4) A few weights for each rule.
+    role_rules: Any  # (roles, votes, 4) A few weights for each leading rule.
     rule_mixer: Any  # (4, 64)
     second: Any  # (64, 32)
     second_bias: Any

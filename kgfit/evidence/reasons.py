@@ -11,8 +11,9 @@ import numpy as np
 from kgfit.data.directions import forward, opposite
 from kgfit.evidence.adjacency import Adjacency
 from kgfit.evidence.arrays import read_only
-from kgfit.evidence.kernels.anchor_side import LOOK_ALIKE_PRIOR, MAX_FACTS, MAX_HOLDERS
 from kgfit.evidence.kernels.best_rule import best_rules
+from kgfit.evidence.kernels.ledger import MAX_FACTS
+from kgfit.evidence.kernels.look_alikes import LOOK_ALIKE_PRIOR, MAX_HOLDERS
 from kgfit.evidence.kernels.walks import END, Walk
 from kgfit.evidence.rules import Rules
 from kgfit.evidence.wording import LookAlikeRule, PathRule, Rule

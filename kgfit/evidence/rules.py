@@ -84,7 +84,10 @@ class Rules:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """`(rules, 3)`: what a path, a walk's mass and its share count for, drawn towards zero."""
+        """`(rules, 4)`: what a path counts for, and its walk's mass, share and return.
+
+        Each is fitted to the hidden facts, and drawn towards zero where those were few.
+        """
         found = self.tallies[:, [walks.HITS, walks.HIT_MASS, walks.HIT_SHARES, walks.HIT_RETURNS]]
         tried = self.tallies[
             :, [walks.CASES, walks.MASS, walks.SQUARED_SHARES, walks.SQUARED_RETURNS]

@@ -21,9 +21,12 @@ def test_the_planted_rule_is_the_first_reason_from_either_end(fitted):
 def test_reasons_are_chains_of_known_facts_other_than_the_one_explained(fitted):
     known = set(map(tuple, fitted.train.tolist()))
     kinds = set()
-    for head, relation, tail in np.vstack([fitted.test[:8], fitted.train[:12]]).tolist():
+    facts = np.vstack([fitted.test[:6], fitted.train[:8]]).tolist()
+    every_rule = fitted.stage.rules
+    no_rule = every_rule.subset(np.zeros(len(every_rule), bool))
+    for (head, relation, tail), rules in itertools.product(facts, (every_rule, no_rule)):
         for anchor, role, answer in (head, relation, tail), (tail, relation + 4, head):
-            reasons = fitted.stage.reasons(fitted.graph, anchor, role, answer, k=4)
+            reasons = find_reasons(fitted.graph, rules, anchor, role, answer, k=4)
             assert all(a.confidence >= b.confidence for a, b in itertools.pairwise(reasons))
             assert len({frozenset(each.facts[:, ::2].flat) for each in reasons}) == len(reasons)
             for reason in reasons:

@@ -21,7 +21,8 @@ def mrr(stage, graph, embedding, facts):
 @pytest.mark.backend
 def test_the_loss_is_a_weighted_softmax_against_the_other_candidates():
     scores = np.array([[2, 0.5, -1, 1, 9]], np.float32)
-    loss = list_loss(np.array([[1, 1, -3, -1, 0]], np.float32), scores)
+    targets = np.array([[1, 1, -3, -1, 0]], np.float32)
+    loss = list_loss(*map(keras.ops.convert_to_tensor, (targets, scores)))
     odds = np.exp(scores[0])
     softmax = -np.log(odds[:2] / (odds[:2] + 3 * odds[2] + odds[3])).sum()
     binary = np.log1p(1 / odds[:2]).sum() + np.log1p(odds[2:4]) @ [3, 1]

@@ -8,7 +8,7 @@ import numpy as np
 
 from kgfit.evidence.adjacency import Adjacency
 from kgfit.evidence.kernels import helper, kernel
-from kgfit.evidence.kernels.anchor_side import LOOK_ALIKE_PRIOR
+from kgfit.evidence.kernels.look_alikes import LOOK_ALIKE_PRIOR
 from kgfit.evidence.kernels.lookup import bisect, degree, edges_of, opposite, sample_edges, stride
 
 # The columns, each with the value below which it says nothing.
