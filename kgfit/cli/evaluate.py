@@ -12,6 +12,7 @@ from kgfit.cli.options import AsJson, ModelFile
 from kgfit.cli.output import print_json, print_table
 from kgfit.cli.sources import Reading
 
+_OWN_ROWS = ("model", "unseen", "embedding")
 _HITS = {"hits_at_1": "Hits@1", "hits_at_3": "Hits@3", "hits_at_10": "Hits@10"}
 
 
@@ -102,7 +103,7 @@ def print_assessment(assessment: dict[str, Any], per_relation: bool = False) -> 
                 round(Decimal(row["mean_rank"]), 1),
                 row["count"],
             ]
-            for row in (assessment["model"], assessment.get("embedding"), *assessment["baselines"])
+            for row in (*map(assessment.get, _OWN_ROWS), *assessment["baselines"])
             if row
         ],
     )

@@ -42,11 +42,17 @@ class ShownProgress(Progress):
     def advance(self, stage: str, done: float, total: int, logs: dict[str, float]) -> None:
         figures = [f"{title} {logs[name]:.3f}" for name, title in _LOGGED.items() if name in logs]
         status = ", ".join([f"epoch {done}/{total}", *figures]) if total else ""
+        if stage == "encoding text":
+            status = f"{done:,} of {total:,}"
         if stage != self._stage:
             self._bars.remove_task(self._task)
             self._task = self._bars.add_task(stage.capitalize(), total=total or None, status="")
             self._stage = stage
         self._bars.update(self._task, completed=done, status=status)
-        if self._bars.disable and logs and time.monotonic() >= self._next_line:
+        if (
+            self._bars.disable
+            and (logs or stage == "encoding text")
+            and time.monotonic() >= self._next_line
+        ):
             note(f"{stage.capitalize()}: {status}")
             self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES

@@ -1,7 +1,8 @@
 """From a path or a dataset's name, and the options that say how to read it, to a split graph."""
 
+import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +16,25 @@ if TYPE_CHECKING:
 
 _HELD_OUT = 0.05
 _NAMES_OPTIONS = ("id", "name", "type", "separator", "encoding", "header", "sheet", "skip_bad_rows")
+_ATTRIBUTE_LISTS = ("text", "numbers", "categories", "ignore", "gaps")
+_ATTRIBUTES_OPTIONS = (
+    *("id", *_ATTRIBUTE_LISTS, "long", "decimal", "day_first", "new_ids"),
+    *_NAMES_OPTIONS[3:],
+)
+_SWITCHES = ("header", "skip_bad_rows", "long", "day_first", "new_ids")
+
+Attributes = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="A table of the entities' text, numbers and categories."),
+]
+AttributesOption = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help=f"How to read it: {', '.join(_ATTRIBUTES_OPTIONS)}."),
+]
+TextEncoder = Annotated[
+    str | None,
+    Option(metavar="NAME", help="A Hugging Face model, a folder, or 'words' for no download."),
+]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,28 +105,17 @@ class NamedReading(Reading):
         return self._named(graph) if self.names else graph
 
     def _named(self, graph: "KnowledgeGraph") -> "KnowledgeGraph":
-        options: dict[str, Any] = {}
-        for text in self.names_option or []:
-            key, _, value = text.partition("=")
-            if (key := key.replace("-", "_")) not in _NAMES_OPTIONS or not value:
-                keys = ", ".join(_NAMES_OPTIONS)
-                raise ValueError(f"--names-option takes KEY=VALUE for {keys}; got {text!r}.")
-            options[key] = (
-                value.lower() in ("true", "yes", "1")
-                if key in ("header", "skip_bad_rows")
-                else value
-            )
-        try:
+        with _table_options("names_option", self.names_option, _NAMES_OPTIONS) as options:
             return graph.with_names(self.names, **options)
-        except ReadingError as error:
-            ways_out = {case: {"names_option": it} for case, it in error.ways_out.items()}
-            raise ReadingError(error.problem, ways_out, error.rows) from None
 
 
 @dataclasses.dataclass(frozen=True)
 class Source(NamedReading):
     """How to read, name and split a graph."""
 
+    attributes: Attributes = None
+    attributes_option: AttributesOption = None
+    text_encoder: TextEncoder = None
     valid: Annotated[
         float | None,
         Option(metavar="SIZE", help="The share or count of validation facts. [default: 0.05]"),
@@ -129,8 +138,17 @@ class Source(NamedReading):
         choices = self.valid, self.test, self.hold_out or None, self.split_by, self.split_seed
         return any(choice is not None for choice in choices)
 
+    @property
+    def tables(self) -> list[Path | None]:
+        """The files that are read beside the facts."""
+        return [self.names, *(self.attributes or [])]
+
     def load(self, data: str | Sequence[str]) -> "KnowledgeGraph":
         return self.split(self.read(data))
+
+    def read(self, data: str | Sequence[str]) -> "KnowledgeGraph":
+        graph = super().read(data)
+        return with_attributes(graph, self.attributes, self.attributes_option, self.text_encoder)
 
     def split(self, graph: "KnowledgeGraph") -> "KnowledgeGraph":
         """Keeps the splits that the data came with, unless an option asks for others."""
@@ -155,6 +173,38 @@ class Source(NamedReading):
         # The user's own split may lack validation facts, as a folder may.
         lacks_valid = graph.split_column and valid and not graph.valid
         return graph.split(valid, None, self.split_seed or 0) if lacks_valid else graph
+
+
+def with_attributes(
+    graph: "KnowledgeGraph", files: list[Path] | None, pairs: list[str] | None, encoder: str | None
+) -> "KnowledgeGraph":
+    """The graph with what --attributes and its two companions give."""
+    if pairs and not files:
+        raise ValueError("--attributes-option says how to read --attributes, which is not given.")
+    if not files:
+        return graph.with_attributes(encoder=encoder) if encoder else graph
+    with _table_options("attributes_option", pairs, _ATTRIBUTES_OPTIONS) as options:
+        return graph.with_attributes(files, encoder=encoder, **options)
+
+
+@contextlib.contextmanager
+def _table_options(name: str, pairs: list[str] | None, keys: Sequence[str]) -> Iterator[dict]:
+    """Gives the KEY=VALUE pairs of an option as arguments, and spells ways out as such pairs."""
+    options: dict[str, Any] = {}
+    for text in pairs or []:
+        key, _, value = text.partition("=")
+        if (key := key.replace("-", "_")) not in keys or not value:
+            flag = name.replace("_", "-")
+            raise ValueError(f"--{flag} takes KEY=VALUE for {', '.join(keys)}; got {text!r}.")
+        if key in _ATTRIBUTE_LISTS:
+            options.setdefault(key, []).append(value)
+        else:
+            options[key] = value.lower() in ("true", "yes", "1") if key in _SWITCHES else value
+    try:
+        yield options
+    except ReadingError as error:
+        ways_out = {case: {name: it} for case, it in error.ways_out.items()}
+        raise ReadingError(error.problem, ways_out, error.rows) from None
 
 
 def described(graph: "KnowledgeGraph") -> str:

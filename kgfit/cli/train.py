@@ -61,7 +61,7 @@ def train(
 
     check_writable(out, [".keras"])
     graph = source.load(data)
-    with claimed_for_model(out, graph, [*input_files(data), source.names], overwrite):
+    with claimed_for_model(out, graph, [*input_files(data), *source.tables], overwrite):
         from kgfit import workflow
         from kgfit.cli.progress import ShownProgress
 

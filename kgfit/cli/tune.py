@@ -97,15 +97,20 @@ def tune(
     check_writable(out, [".keras"])
     narrowed = _narrowed([*(space or []), *([f"model={model.lower()}"] if model else [])])
     graph = source.load(data)
-    claim = claimed_for_model(out, graph, [*input_files(data), source.names], overwrite)
+    claim = claimed_for_model(out, graph, [*input_files(data), *source.tables], overwrite)
     with contextlib.nullcontext() if cluster.is_worker else claim:
+        from kgfit.cli.progress import ShownProgress
         from kgfit.tuning import KGEHyperModel
         from kgfit.workflow.checkpoints import interrupted_path
+        from kgfit.workflow.training import encode_text
 
         fixed = settings.parsed(options or [], "--option")
         hypermodel = KGEHyperModel(graph, options=fixed, seed=seed, keep=1, **narrowed)
         for line in described(graph).split("\n"):
             note(line)
+        if rerank and not cluster.is_worker:
+            with ShownProgress() as progress:
+                encode_text(graph, progress)
         left = max((1 - _RESERVED) * minutes - (time.monotonic() - start) / 60, 1e-6)
         tuner, is_interrupted = _search(hypermodel, cluster, left, trials, out)
         if cluster.is_worker:

@@ -1,5 +1,6 @@
 """`kgfit update`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ from typer import Option
 
 from kgfit.cli.messages import note
 from kgfit.cli.options import ModelFile, Overwrite
-from kgfit.cli.sources import Reading
+from kgfit.cli.sources import Attributes, AttributesOption, Reading, TextEncoder, with_attributes
 
 
 def update(
@@ -19,6 +20,9 @@ def update(
     names: Annotated[
         Path | None, Option(metavar="FILE", help="Names and types for the new entities.")
     ] = None,
+    attributes: Attributes = None,
+    attributes_option: AttributesOption = None,
+    text_encoder: TextEncoder = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Add facts to a model and remove others, without training it again."""
@@ -28,17 +32,26 @@ def update(
     from kgfit.storage.atomic import check_writable
     from kgfit.storage.claims import claimed_for_model
 
-    if not (add or remove):
-        raise ValueError("Give --add FILE, --remove FILE, or both.")
+    if not (add or remove or attributes):
+        raise ValueError("Give --add FILE, --remove FILE or --attributes FILE.")
     check_writable(out, [".keras"])
-    inputs = [model, names, *input_files([*(add or []), *(remove or [])])]
+    inputs = [
+        model,
+        names,
+        *input_files([*(add or []), *(remove or []), *map(str, attributes or [])]),
+    ]
     loaded = kgfit.load(model)
 
     from kgfit.models import ModelState, growth
 
     state = ModelState.of(loaded)
-    given = ([*map(Path, paths)] if paths else None for paths in (add, remove))
-    change = Change.of(state.knowledge, *given, names=names, **reading.options())
+    to_add, to_remove = ([*map(Path, paths)] if paths else None for paths in (add, remove))
+    describe = None
+    if attributes or attributes_option or text_encoder:
+        describe = partial(
+            with_attributes, files=attributes, pairs=attributes_option, encoder=text_encoder
+        )
+    change = Change.of(state.knowledge, to_add, to_remove, names, describe, **reading.options())
     with claimed_for_model(out, graph := change.knowledge.graph, inputs, overwrite):
         growth.changed(state, change).save(out, include_optimizer=loaded.compiled)
     before, after = state.knowledge, change.knowledge

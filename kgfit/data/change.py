@@ -1,15 +1,19 @@
 """Facts that are added to a graph, and facts that are taken out of it."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from kgfit.data import reading
+from kgfit.data.graph import KnowledgeGraph
 from kgfit.data.keys import occurs_in
 from kgfit.data.knowledge import Knowledge
 from kgfit.data.loader import facts_of
 from kgfit.data.triplets import Triplets, as_numbers
+
+Describe = Callable[[KnowledgeGraph], KnowledgeGraph]
 
 
 class Change(NamedTuple):
@@ -26,9 +30,19 @@ class Change(NamedTuple):
 
     @classmethod
     def of(
-        cls, before: Knowledge, add: Any, remove: Any, names: Any = None, **options: Any
+        cls,
+        before: Knowledge,
+        add: Any,
+        remove: Any,
+        names: Any = None,
+        describe: Describe | None = None,
+        **options: Any,
     ) -> Self:
-        """Reads the facts to `add` and to `remove`, either of which may be `None`."""
+        """Reads the facts to `add` and to `remove`, either of which may be `None`.
+
+        Args:
+            describe: Gives a graph the new attributes, if there are any.
+        """
         graph, training = before.graph, before.training
         if not len(graph.train):  # Fitted on ids, which `graph.train` must offer for going on.
             graph = graph.with_splits(train=training.facts)
@@ -45,12 +59,13 @@ class Change(NamedTuple):
         if (is_both := occurs_in(np.asarray(added), removed)).any():
             example = added[is_both].labels()[0]
             raise ValueError(f"The fact {example} is to be both added and removed. Choose one.")
-        if not len(added) + len(removed):
+        if not len(added) + len(removed) and describe is None:
             raise ValueError(
                 "There is nothing to update: no fact to add, and no known one to remove."
             )
         paths = [p.source.path_digest for facts in sources for p in getattr(facts, "pieces", ())]
         graph = graph.updated(added, removed, paths)
+        graph = graph if describe is None else describe(graph)
         graph = graph if names is None else graph.with_names(names)
         index = Knowledge(graph).index
         fitted = index(training.facts, added).without(index(removed))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,14 @@ from kgfit.data.names import Names
 from kgfit.data.source import Source
 from kgfit.data.triplets import read_only
 from kgfit.data.vocabulary import Vocabulary
+
+
+class Literals(NamedTuple):
+    """The statements whose object is a value and no entity, as three columns of text."""
+
+    ids: pa.Array
+    keys: pa.Array
+    values: pa.Array
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,7 @@ class Facts:
     false: Facts | None = None  # The rows that `false_if=` marks; None without such a column.
     names: tuple[Names, ...] = ()
     blank_scope: str | None = None  # A digest of the RDF that its blank nodes belong to.
+    literals: tuple[Literals, ...] = ()
 
     def __len__(self) -> int:
         return len(self.relation)
@@ -73,6 +82,7 @@ class Facts:
             tuple(piece for part in parts for piece in part.pieces),
             cls.joined(false) if false else None,
             tuple(names for part in parts for names in part.names),
+            literals=tuple(literals for part in parts for literals in part.literals),
         )
 
     def ids(self, entities: Vocabulary, relations: Vocabulary) -> np.ndarray:
@@ -109,7 +119,8 @@ class Facts:
             )
 
         names = tuple(replace(names, ids=scoped(names.ids)) for names in self.names)
-        return replace(self.relabelled(scoped), names=names, blank_scope=None)
+        literals = tuple(it._replace(ids=scoped(it.ids)) for it in self.literals)
+        return replace(self.relabelled(scoped), names=names, literals=literals, blank_scope=None)
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kgfit import display
 from kgfit.data import reading, splitting, storage, summary
+from kgfit.data.attributes.columns import Attributes
 from kgfit.data.cleaning import cleaned
 from kgfit.data.keys import occurs_in
 from kgfit.data.paths import PathLike, Paths, expanded
@@ -35,6 +37,7 @@ class KnowledgeGraph:
         entities, relations: The `Vocabulary` of each.
         train, valid, test: `Triplets`. Until the graph is split, every fact is in `train`.
         valid_false, test_false: `Triplets` known to be false, where a dataset has any.
+        attributes: The entities' text, numbers and categories; see `with_attributes`.
 
     Example:
         >>> graph = KnowledgeGraph.from_triplets([("Lyon", "in", "France")])
@@ -49,6 +52,7 @@ class KnowledgeGraph:
     test: Triplets
     valid_false: Triplets
     test_false: Triplets
+    attributes: Attributes
     _record: dict[str, Any]  # What reading and splitting decided, for the summary.
     _others: splitting.OtherColumns | None
 
@@ -59,10 +63,12 @@ class KnowledgeGraph:
         splits: Mapping[str, tuple[Any, Any]] | None = None,
         record: Mapping[str, Any] | None = None,
         others: splitting.OtherColumns | None = None,
+        attributes: Attributes | None = None,
     ) -> None:
         """Takes each split exactly as given, as `(ids, weights or None)`."""
         state = vars(self)
         state.update(entities=entities, relations=relations)
+        state.update(attributes=Attributes() if attributes is None else attributes)
         state.update(_record=dict(record or {}), _others=others)
         for name in SPLITS:
             state[name] = Triplets(self, *(splits or {}).get(name, ([], None)))
@@ -107,6 +113,7 @@ class KnowledgeGraph:
         """Indexes what the readers gave for each split."""
         indexed, train = reading.indexed(parts), parts["train"]
         graph = cls(indexed.entities, indexed.relations, indexed.splits, indexed.record)
+        graph = graph._with_literals(*parts.values())
         if len(graph.valid) + len(graph.test):
             return graph._cleaned()
         graph = graph._cleaned(train)
@@ -133,8 +140,9 @@ class KnowledgeGraph:
         return storage.read(cls, folder, SPLITS)
 
     def write(self, folder: PathLike) -> None:
-        """Saves labels, names, types, every split and its weights, as Parquet and JSON files."""
-        storage.write(folder, (self.entities, self.relations), self._splits(), self._record)
+        """Saves labels, names, types, attributes and the weighted splits, as Parquet and JSON."""
+        vocabularies = self.entities, self.relations
+        storage.write(folder, vocabularies, self._splits(), self._record, self.attributes)
 
     @property
     def num_nodes(self) -> int:
@@ -232,7 +240,43 @@ class KnowledgeGraph:
         """
         names = reading.read_names(table, id, name, type, **options)
         entities, relations = names.attached(self.entities, self.relations)
-        return KnowledgeGraph(entities, relations, self._splits(), self._record, self._others)
+        return self._described(entities, relations, self.attributes)
+
+    def with_attributes(
+        self,
+        source: Any = None,
+        id: Any = None,
+        text: Any = None,
+        numbers: Any = None,
+        categories: Any = None,
+        *,
+        encoder: PathLike | None = None,
+        **options: Any,
+    ) -> KnowledgeGraph:
+        """Attaches text, numbers, dates, categories or vectors. An unknown id is a new entity.
+
+        Args:
+            source: Files or a table, with a row for each entity or rows of (entity, attribute,
+                value); `{id: value}` or `{id: record}`; or an array with a vector for each id.
+            id: The column of ids, where it is not the first.
+            text, numbers, categories: The only attributes to use, by name. Without these, each
+                is judged by its content. Dates count as numbers.
+            encoder: What turns text into vectors: a Hugging Face model or a folder, with an ONNX
+                file, or `"words"`, which compares only spelling and needs no download.
+            **options: Those of `with_names`, and:
+                ignore: Attributes to leave out.
+                gaps: Cells that stand for no value, such as -999.
+                long: Whether the rows are (entity, attribute, value).
+                decimal, day_first: How to read 1,234 and 01/02/2024, where no cell tells.
+                new_ids: True if ids that nearly match are new entities; False if none may be new.
+        """
+        entities, attributes = self.entities, self.attributes
+        if encoder is not None:
+            attributes = replace(attributes, encoder=str(encoder), may_load_encoder=True)
+        if source is not None or encoder is None:
+            options |= {"id": id, "text": text, "numbers": numbers, "categories": categories}
+            entities, attributes = reading.read_attributes(source, entities, attributes, **options)
+        return self._described(entities, self.relations, attributes)
 
     def extended(self, facts: Any, names: Any = None, **options: Any) -> KnowledgeGraph:
         """This graph with more training facts. New labels follow the old, whose ids stay.
@@ -243,8 +287,12 @@ class KnowledgeGraph:
             **options: For reading `facts`, as in `from_file`.
         """
         if (ids := as_numbers(facts)) is None:
-            new = reading.appended(self, reading.read_facts(facts, **options))
-            grown = KnowledgeGraph(new.entities, new.relations, self._splits(), self._record)
+            labelled = reading.read_facts(facts, **options)
+            if labelled.blank_scope not in self.blank_scopes:
+                labelled = labelled.with_own_blank_nodes()
+            new = reading.appended(self, labelled)
+            grown = self._described(new.entities, new.relations, self.attributes)
+            grown = grown._with_literals(labelled)
             added = {name: Triplets(grown, *parts) for name, parts in new.splits.items()}
         else:
             entities, relations = self.entities, self.relations
@@ -253,7 +301,7 @@ class KnowledgeGraph:
                     entities = entities.extended(ids[:, ::2].max(initial=0))
                 if relations.is_numbered:
                     relations = relations.extended(ids[:, 1].max(initial=0))
-            grown = KnowledgeGraph(entities, relations, self._splits(), self._record)
+            grown = self._described(entities, relations, self.attributes)
             added = {"train": Triplets(grown, ids)}
         splits = {name: joined(grown, [getattr(grown, name), added[name]]) for name in added}
         grown = grown._replaced({name: _parts(splits[name]) for name in splits}, {})._cleaned()
@@ -296,9 +344,22 @@ class KnowledgeGraph:
     def _replaced(
         self, splits: dict, record: dict, others: splitting.OtherColumns | None = None
     ) -> KnowledgeGraph:
+        splits, record = self._splits() | splits, self._record | record
         return KnowledgeGraph(
-            self.entities, self.relations, self._splits() | splits, self._record | record, others
+            self.entities, self.relations, splits, record, others, self.attributes
         )
+
+    def _described(
+        self, entities: Vocabulary, relations: Vocabulary, attributes: Attributes
+    ) -> KnowledgeGraph:
+        splits = self._splits()
+        return KnowledgeGraph(entities, relations, splits, self._record, self._others, attributes)
+
+    def _with_literals(self, *parts: Facts) -> KnowledgeGraph:
+        if not (literals := [literals for part in parts for literals in part.literals]):
+            return self
+        attributes = reading.literal_attributes(literals, self.entities, self.attributes)
+        return self._described(self.entities, self.relations, attributes)
 
     def _own(self, facts: Triplets) -> np.ndarray:
         """The ids, in this graph, of another graph's facts."""

@@ -32,10 +32,13 @@ def from_integers(numbers: Any) -> pa.Array:
 
 
 def from_numpy(numbers: np.ndarray) -> pa.Array:
-    """The same for numbers of any type, which they keep."""
+    """The same for numbers of any type, which they keep. NaN becomes null."""
     flat = numbers.ravel()
     kind = pa.from_numpy_dtype(flat.dtype)
-    return pa.Array.from_buffers(kind, len(flat), [None, pa.py_buffer(flat)])
+    is_given = None
+    if flat.dtype.kind == "f" and np.isnan(flat).any():
+        is_given = pa.py_buffer(np.packbits(~np.isnan(flat), bitorder="little"))
+    return pa.Array.from_buffers(kind, len(flat), [is_given, pa.py_buffer(flat)])
 
 
 def to_numpy(numbers: pa.Array | pa.ChunkedArray) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from kgfit.data.attributes.columns import Attributes
 from kgfit.data.labels import to_numpy
 from kgfit.data.triplets import read_only
 from kgfit.data.vocabulary import Vocabulary
@@ -26,11 +27,17 @@ def holds_graph(folder: Any) -> bool:
     return all(Path(folder, name).expanduser().exists() for name in (MANIFEST, "entity.parquet"))
 
 
-def write(folder: Any, vocabularies: Sequence[Vocabulary], splits: dict, record: dict) -> None:
+def write(
+    folder: Any,
+    vocabularies: Sequence[Vocabulary],
+    splits: dict,
+    record: dict,
+    attributes: Attributes,
+) -> None:
     """Writes the manifest last, so that an interrupted write is never taken for a graph."""
     import pyarrow.parquet as pq  # Slow to import, and a predictor seldom needs it.
 
-    tables = {}
+    tables, manifest = {}, {"format_version": FORMAT_VERSION, "record": record}
     for vocabulary in vocabularies:
         labels = None if vocabulary.is_numbered else vocabulary.labels
         columns = {"label": labels, "name": vocabulary.names, "type": vocabulary.types}
@@ -38,6 +45,8 @@ def write(folder: Any, vocabularies: Sequence[Vocabulary], splits: dict, record:
     for name, (ids, weights) in splits.items():
         if len(ids):
             tables[name] = dict(zip(_ROLES, ids.T, strict=True), weight=weights)
+    if attributes:
+        manifest["attributes"], tables["attributes"] = attributes.stored()
     folder = Path(folder).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / MANIFEST).exists():
@@ -51,8 +60,9 @@ def write(folder: Any, vocabularies: Sequence[Vocabulary], splits: dict, record:
         pq.write_table(table, path, use_dictionary=False, write_page_checksum=True)
     sizes = {vocabulary.kind: len(vocabulary) for vocabulary in vocabularies}
     sizes |= {name: len(ids) for name, (ids, _) in splits.items()}
-    manifest = {"format_version": FORMAT_VERSION, "sizes": sizes, "record": record}
-    (folder / MANIFEST).write_text(json.dumps(manifest))
+    if attributes:
+        sizes["attributes"] = sum(len(column.ids) for column in attributes.columns)
+    (folder / MANIFEST).write_text(json.dumps(manifest | {"sizes": sizes}))
 
 
 def read(build: Callable[..., _Graph], folder: Any, split_names: Sequence[str]) -> _Graph:
@@ -65,7 +75,11 @@ def read(build: Callable[..., _Graph], folder: Any, split_names: Sequence[str]) 
         sizes = manifest["sizes"]
         vocabularies = [_vocabulary(folder, kind, sizes[kind]) for kind in ("entity", "relation")]
         splits = {name: _split(folder, name, sizes[name]) for name in split_names if sizes[name]}
-        return build(*vocabularies, splits, manifest["record"])
+        attributes = None
+        if "attributes" in manifest:
+            table = _table(folder, "attributes", sizes["attributes"])
+            attributes = Attributes.restored(manifest["attributes"], table, sizes["entity"])
+        return build(*vocabularies, splits, manifest["record"], attributes=attributes)
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{folder} holds no graph that can be read: {cause}") from error

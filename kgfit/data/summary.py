@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kgfit.data.attributes.columns import described
 from kgfit.data.errors import counted, some
 from kgfit.data.keys import occurs_in
 
@@ -31,6 +32,7 @@ def summarize(graph: KnowledgeGraph, record: dict[str, Any]) -> dict[str, Any]:
         "weighted": graph.train.weights is not None,
         "named_entities": 0 if names is None else len(names) - names.null_count,
         "entity_types": len(graph.entities.distinct_types),
+        "attributes": graph.attributes.summary() if graph.attributes else None,
         "sources": sources,
         "updates": record.get("updates", []),
         "duplicates": record.get("duplicates", 0),
@@ -49,13 +51,16 @@ def describe(summary: dict[str, Any]) -> str:
         f"{counted(summary['relations'], 'relation')}"
     ]
     lines += _sources(list(summary["sources"].values()))
+    fate = "read as attributes" if summary["literals"] and summary["attributes"] else "left out"
     lines.append(
         f"{counted(summary['duplicates'], 'duplicate')} dropped, "
-        f"{counted(summary['literals'], 'literal')} left out"
+        f"{counted(summary['literals'], 'literal')} {fate}"
     )
     if summary["named_entities"] or summary["entity_types"]:
         named = counted(summary["named_entities"], "entity", "entities")
         lines.append(f"{named} named, {counted(summary['entity_types'], 'type')}")
+    if summary["attributes"]:
+        lines += described(summary["attributes"])
     split = summary["split"] or {}
     if summary["held_out"]:
         sizes = ", ".join(f"{size:,} {name}" for name, size in summary["splits"].items())

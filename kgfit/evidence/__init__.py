@@ -9,14 +9,17 @@ from kgfit.evidence.verdict import Verdict
 from kgfit.evidence.wording import LookAlikeRule, PathRule
 
 if TYPE_CHECKING:
+    from kgfit.evidence.attributes.stage import AttributeStage, stage_from_arrays
     from kgfit.evidence.reasons import Reason
     from kgfit.evidence.rules import Rules
     from kgfit.evidence.stage import SecondStage
 
 # These load on first use, as importing Numba takes a good part of a second.
 _HOMES = {"Reason": "reasons", "Rules": "rules", "SecondStage": "stage"}
+_HOMES |= dict.fromkeys(("AttributeStage", "stage_from_arrays"), "attributes.stage")
 __all__ = [
     "Adjacency",
+    "AttributeStage",
     "FirstStage",
     "LookAlikeRule",
     "PathRule",
@@ -24,6 +27,7 @@ __all__ = [
     "Rules",
     "SecondStage",
     "Verdict",
+    "stage_from_arrays",
 ]
 
 

@@ -16,10 +16,14 @@ _MOST_IN_DICTIONARY = 200_000
 
 
 class Arguments:
-    """Checks what users pass to a `Predictor` against its graph."""
+    """Checks what users pass to a `Predictor` against its graph.
 
-    def __init__(self, index: GraphIndex) -> None:
-        self._index = index
+    Args:
+        described: Booleans for the entities that can be answered for by their attributes.
+    """
+
+    def __init__(self, index: GraphIndex, described: np.ndarray | None = None) -> None:
+        self._index, self._described = index, described
         self._dictionaries: dict[str, dict[str, int]] = {}
 
     def vocabulary(self, part: str) -> Vocabulary:
@@ -28,11 +32,10 @@ class Arguments:
     def untrained(self, part: str) -> np.ndarray:
         """Booleans for the relations, or else the entities, that are in no training fact."""
         constraints = self._index.constraints
-        return (
-            constraints.untrained_relations
-            if part == "relation"
-            else constraints.untrained_entities
-        )
+        if part == "relation":
+            return constraints.untrained_relations
+        untrained = constraints.untrained_entities
+        return untrained if self._described is None else untrained & ~self._described
 
     def query(self, parts: dict[str, Any], trained: bool) -> tuple[dict[str, np.ndarray], bool]:
         """Each part's ids, broadcast to one length, and whether all were single values."""

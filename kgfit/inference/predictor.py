@@ -65,6 +65,16 @@ class Predictor:
             )
         return self.fitted.second_stage
 
+    def arguments_for(self, asked: str, rerank: bool = True) -> Arguments:
+        """What checks a query for a part. With attributes, an entity in no fact can take part."""
+        return self._with_attributes if rerank and asked != "relation" else self.arguments
+
+    @cached_property
+    def _with_attributes(self) -> Arguments:
+        if (attributes := self.fitted.attributes) is None:
+            return self.arguments
+        return Arguments(self.index, attributes.towers.profiles.is_described)
+
     def ranker(self, rerank: bool, evidence: Callable[[], Adjacency]) -> Scorer:
         """What orders answers: the second stage on the `evidence`, if it is there and wanted."""
         if self.embedding and not (checks.flag("rerank", rerank) and self.fitted.second_stage):
@@ -101,7 +111,7 @@ class Predictor:
         missing: float | None = None,
         lift: bool = False,
     ) -> Answers:
-        """The `k` best tails. An entity that is in no training fact is never among them.
+        """The `k` best tails. An entity without facts is among them only if it has attributes.
 
         Args:
             head, relation: A label, name or id, or a list of them. One value serves all queries.
@@ -176,7 +186,7 @@ class Predictor:
         They are the evidence that the second stage scores it by, so the model must have one.
         """
         k, query = checks.whole("k", k), dict(zip(PARTS, (head, relation, tail), strict=True))
-        ids, is_one = self.arguments.query(query, trained=True)
+        ids, is_one = self.arguments_for("tail").query(query, trained=True)
         if not is_one:
             raise ValueError("`explain` takes one fact: a single head, relation and tail.")
         return self.explainer.explain(np.concatenate(list(ids.values())), k)
@@ -304,7 +314,7 @@ class Predictor:
         missing: float | None,
         lift: bool = False,
     ) -> Answers:
-        index, arguments = self.index, self.arguments
+        index, arguments = self.index, self.arguments_for(asked, rerank)
         k, known = checks.whole("k", k), arguments.excluded(exclude_known)
         ids, is_one = arguments.query(query, trained=False)
         # First, or one process could refuse its query and leave the others waiting.

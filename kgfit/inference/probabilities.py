@@ -72,7 +72,7 @@ class Estimator:
             graph = evidence() if evidence else self._index.evidence
             judge, weights = self.judge(chances, missing, graph), self._generation()
             return Probabilities(
-                lambda: judge.probabilities(facts) if weights == self._generation() else None,
+                lambda: self._judged(judge, facts) if weights == self._generation() else None,
                 judge.assumption,
             )
         if missing is not None:
@@ -90,6 +90,14 @@ class Estimator:
         from kgfit.inference.chance_fitting import fit_chances  # It imports SciPy, which is slow.
 
         return fit_chances(self._sources, self._index, true, seed)
+
+    def _judged(self, judge: Judge, facts: np.ndarray) -> np.ndarray:
+        """Chances rest on facts alone, so they are NaN where only attributes speak for an end."""
+        values = judge.probabilities(facts)
+        if self._fitted.attributes is None:
+            return values
+        is_unseen = self._index.constraints.untrained_entities[facts[:, ::2]].any(axis=1)
+        return np.where(is_unseen, np.nan, values)
 
     def _generation(self) -> int:
         return self._embedding.generation if self._embedding else 0

@@ -111,7 +111,7 @@ class Questions:
         labels = {at: row.query[part] for at, row in enumerate(self._rows)}
         given = [at for at, label in labels.items() if label is not None]
         found, reasons = vocabulary.resolve(from_strings([labels[at] or "" for at in given]))
-        is_untrained = self._predictor.arguments.untrained(PARTS[part])
+        is_untrained = self._predictor.arguments_for("tail", self._rerank).untrained(PARTS[part])
         for number in np.flatnonzero((found >= 0) & is_untrained[found]).tolist():
             reasons[number] = (
                 f"The {vocabulary.kind} {labels[given[number]]!r} is in no training fact, so "

@@ -15,6 +15,7 @@ from kgfit.storage.members import Arrays, nested, within
 
 if TYPE_CHECKING:
     from kgfit.evidence import SecondStage
+    from kgfit.evidence.attributes.stage import AttributeModel
 
 History = list[dict[str, float]]
 
@@ -41,6 +42,17 @@ class Fitted:
     before_refit: BeforeRefit | None = None
     second_stage: "SecondStage | None" = None
     chances: Chances | None = None
+
+    @property
+    def attributes(self) -> "AttributeModel | None":
+        """What the second stage has learned of the entities' attributes, if it reads any."""
+        return getattr(self.second_stage, "attributes", None)
+
+    @property
+    def verdict(self) -> str | None:
+        """What the second stage and its attributes gained on validation facts, in words."""
+        parts = [part for part in (self.second_stage, self.attributes) if part is not None]
+        return " ".join(str(part.verdict) for part in parts) or None
 
     def checked(self, scorer: Scorer) -> Self:
         """Itself if the model still scores as it did. A hand-written loop leaves no other trace."""
@@ -94,7 +106,7 @@ class Record:
             arrays.get("fingerprint"),
             Calibration(**calibration) if calibration else None,
             values["before_refit"] and BeforeRefit(**values["before_refit"]),
-            evidence.SecondStage.from_arrays(stage) if stage else None,
+            evidence.stage_from_arrays(stage) if stage else None,
             Chances(**chances) if chances else None,
         )
         return cls(

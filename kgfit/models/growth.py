@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kgfit import checks
+from kgfit import checks, evidence
 from kgfit.backend import sharding, tables
 from kgfit.backend.state import ModelState
 from kgfit.data.change import Change
@@ -23,7 +23,13 @@ _OLD_ROW_FREEDOM = 0.5
 
 
 def update(
-    state: ModelState, add: Any = None, remove: Any = None, names: Any = None, **options: Any
+    state: ModelState,
+    add: Any = None,
+    remove: Any = None,
+    names: Any = None,
+    attributes: Any = None,
+    encoder: Any = None,
+    **options: Any,
 ) -> Any:
     """A new model that knows the facts to `add`, and no longer those to `remove`.
 
@@ -34,9 +40,15 @@ def update(
         add, remove: Rows of labels, a table, a file, `Triplets` or an id array.
         names: Names and types for the new entities, as for `KnowledgeGraph.with_names`. Those that
             the facts' own file or graph has come with them.
+        attributes, encoder: Those of new entities, or new values, as for `with_attributes`.
         **options: For reading a file or table, as in `KnowledgeGraph.from_file`.
     """
-    return changed(state, Change.of(state.knowledge, add, remove, names, **options))
+
+    def describe(graph: KnowledgeGraph) -> KnowledgeGraph:
+        return graph.with_attributes(attributes, encoder=encoder)
+
+    given = None if attributes is None and encoder is None else describe
+    return changed(state, Change.of(state.knowledge, add, remove, names, given, **options))
 
 
 def extend(
@@ -61,6 +73,7 @@ def changed(
 ) -> Any:
     """The model after a `change`. With `moves_trained`, rows that were trained may move too."""
     graph, fitted = change.knowledge.graph, state.predictor().fitted
+    fitted, has_new_columns = _with_attributes(fitted, state.knowledge.graph, graph)
     has_vectors = state.predictor().embedding is not None
     if has_vectors:
         new, layouts = _grown(state, graph)
@@ -73,13 +86,28 @@ def changed(
     if has_vectors:
         _fit_rows(state, new, layouts, change, epochs, moves_trained)
         _hand_over_optimizer(Trainer.of(state.model), Trainer.of(new.model), layouts)
-    if graph.num_relations == state.model.num_relations:
+    if graph.num_relations == state.model.num_relations and not has_new_columns:
         kept = fitted if moves_trained else Fitted(second_stage=fitted.second_stage)
         names = {field.name for field in dataclasses.fields(kept)} - {"fingerprint", "before_refit"}
         new.keep(**{name: getattr(kept, name) for name in names})
-    elif fitted.second_stage:  # A new relation needs rules of its own.
+    elif fitted.second_stage:  # A new relation needs rules of its own, and a new column weights.
         fit_reranker(new)
     return new.model
+
+
+def _with_attributes(
+    fitted: Fitted, before: KnowledgeGraph, now: KnowledgeGraph
+) -> tuple[Fitted, bool]:
+    """`fitted` for the entities and attributes of `now`, and whether any column is new to it."""
+    stage, attributes = fitted.second_stage, fitted.attributes
+    if stage is None:
+        return fitted, False
+    if not set(now.attributes) <= set(before.attributes):
+        return fitted, True
+    if attributes is not None:
+        attributes = attributes.updated(before.attributes, now.attributes, now.num_nodes)
+        stage = evidence.AttributeStage.over(stage, attributes)
+    return dataclasses.replace(fitted, second_stage=stage), False
 
 
 def _grown(state: ModelState, graph: KnowledgeGraph) -> tuple[ModelState, list[Layout]]:

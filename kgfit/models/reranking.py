@@ -21,13 +21,14 @@ def fit_reranker(state: ModelState, validation_data: Any = None, verbose: Any = 
 
     From then on `evaluate`, `rank` and all answers use it, and `explain` gives their reasons and
     answers have probabilities, until the model trains again. It returns the model, whose
-    `reranker.verdict` says how much it helps.
+    `reranker.verdict` says how much it helps. The graph's attributes are part of the evidence.
 
     Args:
         validation_data: Facts that the model was not trained on; `graph.valid` by default. They
             show how far to trust the embedding. Without any, it is trusted moderately.
         verbose: Whether to show progress, and then the verdict.
     """
+    from kgfit.models.attributes import AttributeFitting
     from kgfit.training.reranking import fit_second_stage
 
     checks.one_of("verbose", verbose, ("auto", 0, 1, 2))
@@ -51,13 +52,17 @@ def fit_reranker(state: ModelState, validation_data: Any = None, verbose: Any = 
     first_stage = EmbeddingStage(scorer) if isinstance(scorer, EmbeddingScorer) else None
     sizes = graph.num_nodes, graph.num_relations
     with progress_bars(verbose in ("auto", 1)) as progress:
+        # Text is encoded first, so that a missing encoder is told before the long wait.
+        attributes = AttributeFitting.of(knowledge, state.model.seed, progress)
         stage = fit_second_stage(
             knowledge.training.facts, valid, *sizes, first_stage, state.model.seed, progress
         ).stage
-    if verbose:
-        print(stage.verdict)
+        if attributes is not None:
+            stage = attributes.fit(stage, first_stage, valid)
     state.keep(second_stage=stage)
     state.keep(chances=state.predictor().estimator.fit(valid, state.model.seed))
+    if verbose:
+        print(state.record.fitted.verdict)
     return state.model
 
 

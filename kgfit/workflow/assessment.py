@@ -16,6 +16,7 @@ from kgfit.inference.ranks import HITS, Ranking, Ranks, metric_names
 from kgfit.inference.scorers import Scorer
 from kgfit.models import KGEModel, ModelState
 from kgfit.workflow import breakdowns
+from kgfit.workflow.giveaways import giveaways
 from kgfit.workflow.verdict import Contest, chance_terms, interval
 
 # Facts × entities that are scored unless asked for more, and the fewest facts that are ranked.
@@ -50,7 +51,8 @@ def assess(
         `verdict` in words, and for the `model` and each of the `baselines` its metrics, `count`
         and 95% `intervals`. The last baseline is chance: what a random order gets on average.
         A model with a second stage has the same for its `embedding` alone, and that stage's own
-        verdict as `reranker`.
+        verdict as `reranker`; with attributes, `unseen` has the facts of entities in no training
+        fact.
         `by_relation`, `by_degree` and `by_rank` break the others down.
     """
     state = ModelState.of(model)
@@ -101,13 +103,17 @@ def assess(
         for title, rule in rules.items()
         if baselines and len(training)
     }
-    rows, verdict = [], None
+    rows, verdict, unseen, tested = [], None, None, np.asarray(own.facts)
+    if predictor.fitted.attributes and (is_new := ~knowledge.degrees[tested[:, ::2]].all(1)).any():
+        unseen = {"name": "on entities without facts", **_measured(own[np.flatnonzero(is_new)])}
     if others:
         ids, choices = np.asarray(paired.facts), choices_of(paired, ranking.known)
         contest = Contest(ids, choices, paired.values, {n: r.values for n, r in others.items()})
         measured = {name: _measured(others[name]) for name in others} | {"chance": _chance(choices)}
         rows = [{"name": name, **measured[name], **_lead(contest, name)} for name in measured]
-        verdict = contest.verdict(_answerable(ids, knowledge))
+        is_known = ~predictor.arguments_for("tail").untrained("entity")
+        verdict = contest.verdict(_answerable(ids, knowledge, is_known))
+        verdict = " ".join([verdict, *giveaways(knowledge.graph, training.facts, tested)])
     everyone = {"model": own, **others}
     sides = "heads and tails" if side == "both" else f"{side}s"
     return {
@@ -120,7 +126,8 @@ def assess(
         "before_refit": False,
         "model": {"name": name, **_measured(own)},
         "embedding": alone,
-        "reranker": str(stage.verdict) if stage else None,
+        "unseen": unseen,
+        "reranker": predictor.fitted.verdict,
         "baselines": rows,
         "verdict": verdict,
         "by_relation": breakdowns.by_relation(everyone),
@@ -173,12 +180,12 @@ def _chance(choices: np.ndarray) -> dict[str, Any]:
     return {**metrics, "count": len(choices), "intervals": dict.fromkeys(terms)}
 
 
-def _answerable(facts: np.ndarray, knowledge: Knowledge) -> np.ndarray:
-    """Whether each fact's entities and relation are all in some training fact."""
+def _answerable(facts: np.ndarray, knowledge: Knowledge, is_known: np.ndarray) -> np.ndarray:
+    """Whether each fact's entities are known to the model, and its relation was trained."""
     is_trained = np.zeros(knowledge.graph.num_relations, bool)
     for _, (_, relations, _) in knowledge.training.blocks():
         is_trained[relations] = True
-    return knowledge.degrees[facts[:, ::2]].all(axis=1) & is_trained[facts[:, 1]]
+    return is_known[facts[:, ::2]].all(axis=1) & is_trained[facts[:, 1]]
 
 
 def _lead(contest: Contest, rival: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kgfit.checks import NonFiniteError
+from kgfit.data.attributes.columns import WORDS
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.data.triplets import joined
 from kgfit.inference.record import BeforeRefit
@@ -45,6 +46,8 @@ def train(
         raise ValueError("`calibrate` needs validation facts, and there are none.")
     if out is not None:
         check_writable(out := Path(out).expanduser(), [".keras"])
+    if plan.rerank:
+        encode_text(graph, progress)
     if plan.model == PATHS:
         return _train_paths(graph, plan, out, progress)
     model = plan.build(graph)
@@ -82,7 +85,17 @@ def add_reranker(model: KGEModel | PathRanker, progress: Progress) -> None:
     progress.advance("evidence", 0, 0, {})
     state = ModelState.of(model)
     reranking.fit_reranker(state)
-    progress.note(str(state.predictor().second_stage().verdict))
+    progress.note(str(state.predictor().fitted.verdict))
+
+
+def encode_text(graph: KnowledgeGraph, progress: Progress) -> None:
+    """Fills the encoder's cache first, so that a missing encoder is told before any training."""
+    attributes = graph.attributes
+    if attributes.of_kind("text") and attributes.encoder not in (None, WORDS):
+        attributes.sentence_vectors(
+            attributes.texts(graph.num_nodes),
+            lambda done, total: progress.advance("encoding text", done, total, {}),
+        )
 
 
 def _assessed(

@@ -1,7 +1,7 @@
 """From files, tables and rows to columns of labels, and from those to ids.
 
 A source yields a `Table` (`sources`, and a module for each format), and a table yields facts,
-queries or names.
+queries, names or attributes.
 """
 
 from __future__ import annotations
@@ -17,6 +17,8 @@ _HOMES = {
     "as_numbers": "triplets",
     "indexed": "reading.indexing",
     "input_files": "reading.folders",
+    "literal_attributes": "reading.attributes",
+    "read_attributes": "reading.attributes",
     "read_fact_rows": "reading.queries",
     "read_facts": "reading.triplets",
     "read_folder": "reading.folders",

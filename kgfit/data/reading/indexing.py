@@ -51,8 +51,6 @@ def indexed(parts: Mapping[str, Facts]) -> Indexed:
 
 def appended(graph: KnowledgeGraph, facts: Facts) -> Indexed:
     """A graph's vocabularies followed by the new labels of the facts, and the ids of those."""
-    if facts.blank_scope not in graph.blank_scopes:
-        facts = facts.with_own_blank_nodes()
     splits = _with_false_splits({"train": facts})
     entities, relations = graph.entities, graph.relations
     for part in splits.values():

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgfit.data.labels import is_true
+from kgfit.data.facts import Literals
+from kgfit.data.labels import in_one_piece, is_true
 from kgfit.data.reading.table import Table
 
 _NUMBER = r"[-+]?\.?\d[\d.]*([eE][-+]?\d+)?"
@@ -34,7 +35,17 @@ def without_literals(table: Table, positions: list[int]) -> Table:
         is_literal = ~_matches(table.labels(tail), _RESOURCE, empty=True)
     else:
         return table
+    table = replace(table, literals=_literals(table.rows(is_literal), positions))
     return table.rows(~is_literal).described(literals=int(is_literal.sum()))
+
+
+def _literals(table: Table, positions: list[int]) -> Literals:
+    """The values without their quotes, language and data type, or KGTK's marks of a date."""
+    ids, keys, values = (table.labels(at).fill_null("") for at in positions)
+    values = _replaced(
+        _replaced(values, r"""(?s)^["'](.*)["'](@[\w-]+|\^\^\S+)?$"""), r"^\^(.*)/\d+$"
+    )
+    return Literals(*map(in_one_piece, (ids, keys, values)))
 
 
 def _is_sparql_csv(table: Table, head: int, relation: int) -> bool:

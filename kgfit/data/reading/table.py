@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgfit.data.errors import ReadingError, WaysOut, counted, some
+from kgfit.data.facts import Literals
 from kgfit.data.labels import TEXT, is_true, to_arrow, to_cells, to_labels
 from kgfit.data.reading.headers import simplified
 from kgfit.data.source import Source
@@ -34,6 +35,7 @@ class Table:
     unparsed: tuple[BadRow, ...] = ()  # Rows of the source that are not in the table.
     too_long: tuple[BadRow, ...] = ()  # Rows that are in it without their last cells.
     nodes: Table | None = None  # What a graph format says of each node.
+    literals: Literals | None = None  # The statements that were taken out as no links.
     notation: str | None = None  # "RDF" or "KGTK", where a cell may be a literal.
     blank_scope: str | None = None  # A digest of the RDF, where it has blank nodes.
     is_counted: bool = False  # Whether the number of rows stood above them, as OpenKE writes it.

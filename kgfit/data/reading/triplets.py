@@ -105,6 +105,7 @@ def _facts_of_table(table: Table, options: FactOptions) -> Facts:
         false=None if is_false is None else _selected(table.rows(is_false), used, unused),
         names=tuple(names),
         blank_scope=table.blank_scope,
+        literals=() if table.literals is None else (table.literals,),
     )
 
 

@@ -1,4 +1,4 @@
-"""RDF, by its grammar. A fact whose object is a literal links no two entities and is left out.
+"""RDF, by its grammar. A fact whose object is a literal links no two entities, and is set aside.
 
 The parser has no way to load a document, so a remote JSON-LD context is an error.
 """
@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgfit.data.labels import TEXT, chained
+from kgfit.data.facts import Literals
+from kgfit.data.labels import TEXT, chained, in_one_piece
 from kgfit.data.reading.files import File
 from kgfit.data.reading.table import BadRow, Table
 
@@ -145,7 +146,7 @@ def _scope(file: File) -> str:
 
 
 class _Links:
-    """Collects the statements of one file: links as columns, and labels as names."""
+    """Collects the statements of one file: links and literals as columns, labels as names."""
 
     def __init__(self, file: File, form: str) -> None:
         import pyoxigraph
@@ -155,6 +156,8 @@ class _Links:
         self._named, self._blank = pyoxigraph.NamedNode, pyoxigraph.BlankNode
         self._cells: list[str] = []
         self._chunks: list[list[pa.Array]] = []
+        self._values: list[str] = []  # Each literal's subject, predicate, value and language.
+        self._value_chunks: list[list[pa.Array]] = []
         self._names: dict[str, tuple[int, str]] = {}  # The best so far, after its rank.
         self._blanks: dict[str, str] = {}
         self._unparsed: dict[int, BadRow] = {}
@@ -177,11 +180,13 @@ class _Links:
             else:
                 self._literals += 1
                 self._size += len(head) + len(relation)
-                if relation in _LABELS and hasattr(tail, "language"):
-                    self._name(head, tail.value, tail.language)
+                if hasattr(tail, "language"):  # Otherwise it is a quoted statement.
+                    self._values += (head, relation, tail.value, tail.language or "")
+                    if relation in _LABELS:
+                        self._name(head, tail.value, tail.language)
             if self._size > most:  # A long prefix, used often.
                 self._file.check_size(self._size)
-            if len(cells) >= _CHUNK:
+            if len(cells) + len(self._values) >= _CHUNK:
                 self._flush()
         return self
 
@@ -219,11 +224,23 @@ class _Links:
             unparsed=tuple(self._unparsed.values()),
             nodes=Table([ids, names], ["id", "name"]),
             blank_scope=_scope(self._file) if self._blanks else None,
+            literals=self._kept_literals() if self._literals else None,
         )
+
+    def _kept_literals(self) -> Literals:
+        """Of a predicate that has values in English, those in other languages are left out."""
+        ids, keys, values, languages = map(chained, zip(*self._value_chunks, strict=True))
+        is_english = pc.match_substring_regex(languages, "(?i)^en(-|$)")
+        has_english = pc.is_in(keys, value_set=keys.filter(is_english).unique())
+        keep = pc.or_(pc.or_(is_english, pc.equal(languages, "")), pc.invert(has_english))
+        columns = self._as_written(ids), self._as_written(keys), values
+        return Literals(*(in_one_piece(column.filter(keep)) for column in columns))
 
     def _flush(self) -> None:
         self._chunks.append([pa.array(self._cells[at::3], TEXT) for at in range(3)])
+        self._value_chunks.append([pa.array(self._values[at::4], TEXT) for at in range(4)])
         self._cells.clear()
+        self._values.clear()
 
     def _blank_label(self, term: Any) -> str:
         if (label := self._blanks.get(text := str(term))) is None:

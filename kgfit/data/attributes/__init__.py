@@ -1,0 +1,1 @@
+"""What entities come with: text, numbers, dates, categories and ready vectors."""

@@ -1,0 +1,1 @@
+"""Evidence from the entities' attributes: a further stage, over the second stage's list."""

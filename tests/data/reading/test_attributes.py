@@ -1,0 +1,184 @@
+import datetime
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kgfit import KnowledgeGraph
+from kgfit.data.errors import ReadingError
+
+GRAPH = KnowledgeGraph.from_triplets([("a", "r", "b"), ("b", "r", "c"), ("c", "r", "007")])
+RECORDS = [
+    {"id": "a", "about": "a port, on the sea", "size": 1.5, "kind": "city"},
+    {"id": "b", "about": "a market town", "size": None, "kind": "town"},
+    {"id": "c", "about": None, "size": -2000.25, "kind": "city"},
+    {"id": "d", "about": "founded last year", "size": 7.0, "kind": "town"},
+]
+EXPECTED = {
+    record["id"]: {key: it for key, it in record.items() if key != "id" and it is not None}
+    for record in RECORDS
+}
+FRAME = pd.DataFrame(RECORDS)
+LONG = FRAME.melt("id", var_name="attribute").dropna()
+
+
+def values(graph):
+    found = {label: graph.attributes.of_entity(at) for at, label in enumerate(graph.entities)}
+    return {label: own for label, own in found.items() if own}
+
+
+def column(cells, **options):
+    labels = [f"e{at}" for at in range(len(cells))]
+    graph = KnowledgeGraph.from_triplets([(label, "r", "e0") for label in labels])
+    return graph.with_attributes({"id": labels, "x": cells}, **options).attributes["x"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("wide.csv", FRAME.to_csv(index=False)),
+        ("indexed.csv", FRAME.to_csv()),
+        ("german.csv", "Orte\n\n" + FRAME.to_csv(index=False, sep=";", decimal=",")),
+        ("id_last.tsv", FRAME.iloc[:, ::-1].to_csv(index=False, sep="\t")),
+        ("long.csv", LONG.to_csv(index=False)),
+        ("bare_long.tsv", LONG.to_csv(index=False, header=False, sep="\t")),
+        ("wide.jsonl", FRAME.to_json(orient="records", lines=True)),
+        ("by_id.json", json.dumps(EXPECTED)),
+        ("wide.parquet", FRAME.to_parquet()),
+    ],
+    ids=lambda it: it if isinstance(it, str) and "\n" not in it and len(it) < 20 else "",
+)
+def test_every_form_of_a_table_gives_the_same_attributes(write, name, content):
+    graph = GRAPH.with_attributes(write(content, name))
+    assert values(graph) == EXPECTED
+    kinds = {name: it.kind for name, it in graph.attributes.items()}
+    assert kinds == {"about": "text", "size": "number", "kind": "category"}
+    assert graph.summary()["attributes"]["new_entities"] == 1
+    assert graph.train.labels() == GRAPH.train.labels()
+
+
+@pytest.mark.parametrize("table", [FRAME, FRAME.set_index("id"), RECORDS, EXPECTED], ids=type)
+def test_tables_in_memory(table):
+    assert values(GRAPH.with_attributes(table)) == EXPECTED
+
+
+def test_a_first_row_is_never_lost_as_a_header(write):
+    for rows in ("a\tfirst of all\nb\tthe next\n", "n1\tfirst of all\nb\tthe next\n"):
+        assert len(values(GRAPH.with_attributes(write(rows, "text.tsv")))) == 2
+    graph = GRAPH.with_attributes(write("place\tgloss\na\tfirst of all\nb\tthe next\n", "x.tsv"))
+    assert values(graph) == {"a": {"gloss": "first of all"}, "b": {"gloss": "the next"}}
+
+
+def test_named_columns_are_the_only_ones_used():
+    graph = GRAPH.with_attributes(FRAME, categories="size", text=["kind"])
+    assert {n: it.kind for n, it in graph.attributes.items()} == {
+        "size": "category",
+        "kind": "text",
+    }
+    with pytest.raises(ReadingError, match=r"no attribute 'sise'.*'size'"):
+        GRAPH.with_attributes(FRAME, numbers="sise")
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.integers(-(10**9), 10**9), min_size=1, max_size=6),
+    st.sampled_from([(".", ""), (".", ","), (",", ""), (",", "."), (",", "\u202f"), (".", "'")]),
+)
+def test_numbers_read_the_same_under_any_marks(cents, marks):
+    swap = str.maketrans({".": marks[0], ",": marks[1]})
+    read = column([f"{it / 100:,.2f}".translate(swap) for it in cents] + ["N/A"])
+    assert read.numbers().tolist() == [it / 100 for it in cents]
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.dates(datetime.date(1000, 1, 1), datetime.date(2999, 1, 1)), max_size=4),
+    st.sampled_from(
+        ["%Y-%m-%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y 10:30", "%B %d, %Y", "%d-%b-%Y", "%FT01:02Z"]
+    ),
+)
+def test_dates_read_the_same_in_any_spelling(days, spelling):
+    days = [datetime.date(2020, 3, 25), *days]
+    read = column([day.strftime(spelling) for day in days])
+    expected = [day.year + (day.timetuple().tm_yday - 1) / 366 for day in days]
+    assert read.kind == "date" and read.numbers() == pytest.approx(expected)
+    assert column(days).numbers() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "first"),
+    [
+        (["1,234", "12"], {"decimal": ","}, 1.234),
+        (["01/02/2024", "03/04/2024"], {"day_first": True}, 2024 + 31 / 366),
+        (["ca. 5", "1", "2", "3", "4", "5"], {"gaps": ["ca. 5"]}, 1),
+    ],
+)
+def test_a_doubt_names_the_cell_and_the_way_out(cells, options, first):
+    with pytest.raises(ReadingError, match=f"row 1: '{cells[0]}'") as caught:
+        column(cells)
+    assert options in caught.value.ways_out.values()
+    assert column(cells, **options).numbers()[0] == pytest.approx(first)
+
+
+def test_codes_are_categories_and_identifiers_are_left_out():
+    assert column(["01067", "80331", "01067", "80331"]).kind == "category"
+    table = {"id": ["a", "b"], "page": ["http://x/a", "http://x/b"], "n": [1, 2]}
+    assert "page (identifiers)" in str(GRAPH.with_attributes(table))
+
+
+def test_ids_that_were_damaged_make_no_new_entities():
+    table = {"id": ["a", "7"], "size": [1, 2]}
+    with pytest.raises(ReadingError, match="'7' is no entity, but '007' is"):
+        GRAPH.with_attributes(table)
+    assert GRAPH.with_attributes(table, new_ids=True).num_nodes == 5
+    with pytest.raises(ReadingError, match="describes nothing"):
+        GRAPH.with_attributes({"id": ["x", "y"], "size": [1, 2]})
+
+
+def test_ready_vectors(write, tmp_path):
+    vectors, labels = np.random.default_rng(0).random((4, 16), np.float32), list(GRAPH.entities)
+    np.savez(tmp_path / "v.npz", labels=labels[::-1], vectors=vectors[::-1])
+    wide = pd.DataFrame(vectors, labels).add_prefix("dim_").to_csv()
+    lists = pa.table({"id": labels, "v": list(vectors)})
+    for source in (vectors, tmp_path / "v.npz", write(wide, "v.csv"), lists):
+        (read,) = GRAPH.with_attributes(source).attributes.values()
+        assert read.kind == "vector" and np.allclose(read.numbers(), vectors)
+    with pytest.raises(ValueError, match="a row for each of the 4"):
+        GRAPH.with_attributes(vectors[:3])
+
+
+def test_literals_become_attributes_and_are_never_an_error(read):
+    graph = read(
+        """@prefix : <http://x/> .
+        :a :r :b ; :size 1.234 ; :about "a port"@en, "ein Hafen"@de ; :born "01/02/2024" .
+        :b :size 2 ; :about "a town"@en .
+        :r :about "no entity"@en .""",
+        "facts.ttl",
+    )
+    assert values(graph) == {
+        "http://x/a": {"http://x/size": 1.234, "http://x/about": "a port"},
+        "http://x/b": {"http://x/size": 2, "http://x/about": "a town"},
+    }
+    assert graph.summary()["attributes"]["encoder"] == "words"
+    assert "born (not clearly dates)" in str(graph)
+
+
+def test_attributes_follow_the_graph_and_later_values_win(tmp_path):
+    graph = GRAPH.with_attributes(FRAME).with_attributes({"id": ["a"], "v": [[1.0, 2.0]]})
+    graph = graph.extended([("d", "r", "e")]).with_names({"a": "Aa"}).with_splits(valid=[])
+    graph.with_attributes({"id": ["b", "c"], "kind": ["5", "6"]}).write(tmp_path)
+    read = KnowledgeGraph.read(tmp_path)
+    changes = {"a": {"v": [1.0, 2.0]}, "b": {"kind": "5"}, "c": {"kind": "6"}}
+    assert values(read) == {label: own | changes.get(label, {}) for label, own in EXPECTED.items()}
+
+
+def test_a_file_cannot_choose_an_encoder(tmp_path):
+    GRAPH.with_attributes(FRAME, encoder=tmp_path / "nowhere").write(tmp_path)
+    graph = KnowledgeGraph.read(tmp_path).with_attributes({"id": ["b"], "about": ["new text"]})
+    with pytest.raises(ValueError, match="only a file names"):
+        graph.attributes.sentence_vectors(graph.attributes.texts(5), print)
+    assert graph.with_attributes(encoder="mine").attributes.may_load_encoder
