@@ -51,10 +51,12 @@ def describe(summary: dict[str, Any]) -> str:
         f"{counted(summary['relations'], 'relation')}"
     ]
     lines += _sources(list(summary["sources"].values()))
-    fate = "read as attributes" if summary["literals"] and summary["attributes"] else "left out"
+    is_kept = summary["literals"] and summary["attributes"]
     lines.append(
         f"{counted(summary['duplicates'], 'duplicate')} dropped, "
-        f"{counted(summary['literals'], 'literal')} {fate}"
+        f"{counted(summary['literals'], 'literal')} left out"
+        + " of the facts, and read as attributes"
+        * bool(is_kept)
     )
     if summary["named_entities"] or summary["entity_types"]:
         named = counted(summary["named_entities"], "entity", "entities")
