@@ -20,8 +20,9 @@ _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent
 
 def helper(function: Function) -> Function:
     """Compiles a function that only kernels call, once for all kinds of integer."""
-    compiled = numba.njit(function, **_OPTIONS | {"no_cpython_wrapper": True})
-    template = compiled.get_call_template  # type: ignore[attr-defined]
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    compiled: Any = numba.njit(function, **options)
+    template = compiled.get_call_template
 
     def widened(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         # Left alone, Numba compiles it again for each width and each constant that is passed.
@@ -29,7 +30,7 @@ def helper(function: Function) -> Function:
         wide = [numba.int64 if isinstance(kind, numba.types.Integer) else kind for kind in kinds]
         return template(tuple(wide), keywords)
 
-    compiled.get_call_template = widened  # type: ignore[attr-defined]
+    compiled.get_call_template = widened
     return cast(Function, compiled)
 
 
