@@ -21,7 +21,7 @@ def among_answers(answers: np.ndarray, counts: np.ndarray, entities: Vocabulary)
         counts: How many each query has.
     """
     places = np.arange(len(answers)) - np.repeat(np.cumsum(counts) - counts, counts)
-    lists, depth = np.count_nonzero(counts), min(counts.max(initial=0), TOP)
+    lists, depth = int(np.count_nonzero(counts)), min(counts.max(initial=0), TOP)
     if not (hubs := _hubs(answers[places < TOP], lists, entities)):
         return []
     return [

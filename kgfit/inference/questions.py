@@ -1,7 +1,7 @@
 """Rows of questions to a model, answered as one table. A bad row does not stop the others."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from kgfit.data.labels import TEXT, from_integers, from_numpy, from_strings
 from kgfit.data.reading import QueryRow
-from kgfit.inference.answers import Column
+from kgfit.inference.answers import Answers, Column
 from kgfit.inference.predictor import PARTS, Predictor
 
 
@@ -60,7 +60,11 @@ class Questions:
         `known` marks them.
         """
         predictor, tables, positions = self._predictor, [], []
-        methods = predictor.predict_heads, predictor.predict_relations, predictor.predict_tails
+        methods: list[Callable[..., Answers]] = [
+            predictor.predict_heads,
+            predictor.predict_relations,
+            predictor.predict_tails,
+        ]
         options |= {"rerank": self._rerank, "missing": self._missing}
         if lift:
             if (self._ids[self._good, 1] < 0).any():
