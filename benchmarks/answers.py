@@ -3,7 +3,6 @@
 Usage: python -m benchmarks.answers TASK... [--data NAME] [--split test] [--models FOLDER]
 
     speed        a batch of top-10 queries, beside ranking
-    discover     held-out facts among the best new facts
     relations    how often `predict_relations` names a held-out fact's relation
     kinds        held-out facts that the constraints on answers would hide
     calibration  accuracy and calibration error against a dataset's false facts (codex-s)
@@ -79,13 +78,6 @@ def speed(setting: Setting) -> None:
     )
 
 
-def discover(setting: Setting) -> None:
-    model = setting.model()
-    for k in (100, 1000):
-        found, seconds = timed(model.discover, None, k)
-        print(f"discover(k={k}): {found.precision}, {seconds:.1f} s")
-
-
 def relations(setting: Setting) -> None:
     model = setting.model()
     heads, truth, tails = np.asarray(setting.facts[_is_trained(model, setting.facts)]).T
@@ -116,12 +108,11 @@ def calibration(setting: Setting) -> None:
     model, graph = setting.model(), setting.graph
     facts = np.concatenate([graph.test, graph.test_false])
     is_true = np.arange(len(facts)) < len(graph.test)
-    for title, false in (("given", graph.valid_false), ("sampled", None)):
-        probabilities = model.calibrate(graph.valid, false).predict_proba(facts)
-        bins = np.minimum(probabilities * BINS, BINS - 1).astype(int)
-        error = np.abs(np.bincount(bins, probabilities - is_true)).sum() / len(facts)
-        accuracy = ((probabilities > 0.5) == is_true).mean()
-        print(f"With {title} false facts: accuracy {accuracy:.3f}, calibration error {error:.3f}")
+    probabilities = model.calibrate(graph.valid, graph.valid_false).predict_proba(facts)
+    bins = np.minimum(probabilities * BINS, BINS - 1).astype(int)
+    error = np.abs(np.bincount(bins, probabilities - is_true)).sum() / len(facts)
+    accuracy = ((probabilities > 0.5) == is_true).mean()
+    print(f"Accuracy {accuracy:.3f}, calibration error {error:.3f}")
 
 
 def extend(setting: Setting) -> None:
@@ -152,9 +143,7 @@ def _is_trained(model: kgfit.KGEModel, facts: kgfit.Triplets) -> np.ndarray:
 
 
 def main() -> None:
-    tasks = {
-        task.__name__: task for task in (speed, discover, relations, kinds, calibration, extend)
-    }
+    tasks = {task.__name__: task for task in (speed, relations, kinds, calibration, extend)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
