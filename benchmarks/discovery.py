@@ -25,7 +25,7 @@ from kgfit.inference.answers import Discoveries
 from kgfit.inference.predictor import Predictor
 
 Fact = tuple[str, str, str]
-COUNT, WIDER = 1000, 6
+COUNT, WIDER = 1000, 4
 
 
 class Trial(NamedTuple):
@@ -117,7 +117,8 @@ def main() -> None:
     parser.add_argument("--models", type=Path)
     options = parser.parse_args()
     if options.task == "scale":
-        return scale(list(map(int, options.data)))
+        scale(list(map(int, options.data)))
+        return
     with tempfile.TemporaryDirectory() as scratch:
         (folder := options.models or Path(scratch)).mkdir(parents=True, exist_ok=True)
         for name in options.data:

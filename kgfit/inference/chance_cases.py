@@ -104,7 +104,10 @@ class Sampler:
         for relation in np.flatnonzero(quotas).tolist():
             heads, promise = self._propensities.of(relation)
             answers = self._graph.popularity(relation + len(quotas))[heads]
-            weights = np.where(answers, 0.3 * answers**0.7, 0.7 * promise**0.7) + 1e-4
+            # The more of a relation's queries have just one answer, the fewer lack a second.
+            several = (answers > 1).sum() / max((answers > 0).sum(), 1)
+            of_answered = 0.3 * answers**0.7 * min(2 * several + 0.02, 1)
+            weights = np.where(answers, of_answered, 0.7 * promise**0.7) + 1e-4
             wanted = max(budget * quotas[relation] / quotas.sum(), 2)
             chances = np.minimum(weights * wanted / weights.sum(), 1)
             for _ in range(3):  # What the certain ones leave over goes to the others.

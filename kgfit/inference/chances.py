@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from kgfit.evidence import SecondStage
 
 # Only a known fact is certain.
-_MOST_PROBABLE = 0.99
+_MOST_PROBABLE, _SHARPNESS = 0.99, 8
 # The most for a second answer where there is nearly always one.
 _SECOND_ANSWER = 0.05
 # At least this share of a symmetric relation's missing facts are taken to lack their reverse too.
@@ -28,10 +28,11 @@ _LEAST_PAIRED = 0.1
 
 
 class Chances(NamedTuple):
-    """For each relation, `n` is `ceiling * sigmoid(weights @ cues)`. It holds no entity.
+    """For each relation, `n` is `ceiling * sigmoid(logit)`. It holds no entity.
 
     Attributes:
-        weights: `(relations, cues)`.
+        weights: `(relations, 2, cues)`, of each cue and of its part above its knot.
+        knots: `(relations, cues)`.
         ceilings: `(relations,)`.
         uses_embedding: `(relations,)`. An embedding has learned the training facts, so it can only
             be judged, and is only used, where facts were held out.
@@ -41,10 +42,17 @@ class Chances(NamedTuple):
     """
 
     weights: np.ndarray
+    knots: np.ndarray
     ceilings: np.ndarray
     uses_embedding: np.ndarray
     mirrored: np.ndarray
     missing: np.ndarray
+
+    def logits(self, relations: np.ndarray, cues: np.ndarray) -> np.ndarray:
+        """`(queries, k)`, from the queries' relations and their candidates' cues."""
+        weights = self.weights[relations, :, :, None]
+        cues, above = bent(cues, self.knots[relations, None])
+        return (cues @ weights[:, 0] + above @ weights[:, 1])[..., 0]
 
 
 class Sources(NamedTuple):
@@ -90,34 +98,36 @@ class Judge:
 
     def probabilities(self, facts: np.ndarray) -> np.ndarray:
         """The chance `(n,)` that each fact is true, which is 1 for a fact of the graph."""
-        sums = np.zeros(len(facts), np.float32)
+        logits = np.zeros(len(facts), np.float32)
         is_new = ~self._graph.holds(facts[:, 0], facts[:, 1], facts[:, 2:])[:, 0]
         for cues, is_its in self._by_cues(facts[:, 1]):
-            sums[is_its & is_new] = cues.weighed(facts[is_its & is_new], self._chances.weights)
-        return np.where(is_new, np.minimum(self._chance(facts, sums), _MOST_PROBABLE), 1.0)
+            logits[is_its & is_new] = cues.weighed(facts[is_its & is_new], self._chances.logits)
+        chances = self._chance(facts, logits)
+        # An estimate near 1 is more often too high than too low, so it bends before it gets there.
+        chances /= (1 + chances**_SHARPNESS) ** (1 / _SHARPNESS)
+        return np.where(is_new, np.minimum(chances, _MOST_PROBABLE), 1.0)
 
     def suggestions(
         self, heads: np.ndarray, relations: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The shortlisted facts of a block of queries, with chances that may pass 1."""
-        facts, sums = [np.empty((0, 3), np.int32)], [np.empty(0, np.float32)]
+        facts, logits = [np.empty((0, 3), np.int32)], [np.empty(0, np.float32)]
         for cues, is_its in self._by_cues(relations):
             queries = np.stack([heads[is_its], relations[is_its]], axis=1)
             tails, values = cues.describe(*queries.T)
-            weights = self._chances.weights[queries[:, 1]]
             facts.append(np.column_stack([queries[np.nonzero(tails >= 0)[0]], tails[tails >= 0]]))
-            sums.append(np.einsum("qkc,qc->qk", values, weights)[tails >= 0])
-        return np.vstack(facts), self._chance(np.vstack(facts), np.concatenate(sums))
+            logits.append(self._chances.logits(queries[:, 1], values)[tails >= 0])
+        return np.vstack(facts), self._chance(np.vstack(facts), np.concatenate(logits))
 
     def _by_cues(self, relations: np.ndarray) -> Iterator[tuple[Cues, np.ndarray]]:
         uses_embedding = self._chances.uses_embedding[relations]
         for uses in np.unique(uses_embedding).tolist():
             yield self._sources.cues(self._graph, uses), uses_embedding == uses
 
-    def _chance(self, facts: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    def _chance(self, facts: np.ndarray, logits: np.ndarray) -> np.ndarray:
         """The probabilities of new facts, which may still pass 1."""
         graph, missing, (heads, relations, tails) = self._graph, self.missing, facts.T
-        chances = self._chances.ceilings[relations] * sigmoid(sums) * missing / (1 - missing)
+        chances = self._chances.ceilings[relations] * sigmoid(logits) * missing / (1 - missing)
         mirrored = self._chances.mirrored[relations].astype(float)
         rows = np.flatnonzero(mirrored)
         # A fact that holds one way only shows a missing reverse, and those are part of `missing`.
@@ -129,6 +139,12 @@ class Judge:
             rows = rows[graph.edge_ranges(anchors[rows], roles[rows])[1] > 0]
             chances[rows] = np.minimum(chances[rows], _SECOND_ANSWER)
         return chances
+
+
+def bent(cues: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cues, with their knots for those that do not apply, and their parts above the knots."""
+    cues = np.where(np.isnan(cues), knots, cues)
+    return cues, np.maximum(cues - knots, 0)
 
 
 def checked_share(missing: float) -> float:

@@ -3,6 +3,7 @@
 A fact is always described from its head, so it has one probability however it was found.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ _LIST_LENGTH = 128
 class Described(NamedTuple):
     """Each query's candidates `(queries, k)`, with -1 for none, and their cues `(queries, k, n)`.
 
-    The first cue is 1, and the second is a score on the scale of a logarithm.
+    The first cue is 1, and the second is the logarithm of a share. NaN is a cue that does not apply.
     """
 
     ids: np.ndarray
@@ -44,8 +45,10 @@ class Cues:
         """The `tails` `(queries, k)` of up to `BLOCK_SIZE` queries, or else their best new ones."""
         raise NotImplementedError
 
-    def weighed(self, facts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Each fact's cues times its relation's `weights`. Facts with one query share its work."""
+    def weighed(
+        self, facts: np.ndarray, weigh: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """`weigh(relations, cues)` for each fact. Facts with one query share its work."""
         order = np.argsort(keys := row_keys(facts[:, 0], facts[:, 1]), kind="stable")
         places = (np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])) % _LIST_LENGTH
         starts = np.append(np.flatnonzero(places == 0), len(keys))
@@ -57,7 +60,7 @@ class Cues:
             tails[cells] = facts[order[part], 2]
             heads, relations = facts[order[starts[block]], :2].T
             cues = self.describe(heads, relations, tails).cues
-            sums[order[part]] = np.einsum("qkc,qc->qk", cues, weights[relations])[cells]
+            sums[order[part]] = weigh(relations, cues)[cells]
         return sums
 
     def _described(
@@ -90,19 +93,21 @@ class EvidenceCues(Cues):
         length = scores.shape[1] - (0 if tails is None else tails.shape[1])
         total = np.log(np.exp(scores[:, :length]).sum(axis=1, keepdims=True))
         places = slice(0 if tails is None else length, None)
-        scores = scores[:, places]
-        own = (
+        scores, is_empty = scores[:, places], lists.measure("known_answers")[:, places] < 0.5
+        # For a query without answers, what counts is whether it should have one, and then the
+        # answer's share. Ever more evidence for the answer must not make up for the first.
+        evidence = np.dstack(
+            [scores, np.broadcast_to(total, scores.shape), lists.features[:, places]]
+        )
+        evidence[is_empty] = np.nan
+        cues = (
             np.ones_like(scores),
-            scores,
-            lists.measure("known_answers")[:, places] < 0.5,
+            -np.logaddexp(0, -scores),
+            is_empty,
             lists.measure("popularity")[:, places] < 0.5,
-            np.maximum(scores, -3),
-            np.maximum(scores, 0),
-            np.broadcast_to(total, scores.shape),
+            *(lists.feature(name)[:, places] for name in ("popularity", "anchor_degree", "links")),
         )
-        return self._described(
-            heads, relations, lists.ids[:, places], *own, lists.features[:, places]
-        )
+        return self._described(heads, relations, lists.ids[:, places], *cues, evidence)
 
 
 class EmbeddingCues(Cues):

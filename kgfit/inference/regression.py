@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-_MOST_STEPS, _LEAST_GAIN = 40, 1e-3
+_MOST_STEPS, _LEAST_GAIN = 40, 0.1
 
 
 class Cases(NamedTuple):
