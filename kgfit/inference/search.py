@@ -55,7 +55,7 @@ class Search:
         def search(count: int) -> Leaders:
             if (vectors := self._vectors(count)) is None:
                 return Leaders(count)
-            self._for_each_relation(vectors.add)
+            self._survey(vectors)
             return vectors.leaders
 
         return self._consistent(search, k)
@@ -65,7 +65,7 @@ class Search:
         budget = _LEAST_QUERIES + _QUERIES_FOR_A_FACT * k
         leads = Leads(self._graph, rules, self._conflicts, budget)
         vectors = self._vectors(budget)
-        self._for_each_relation(leads.add, *[vectors.add] if vectors else [])
+        self._survey(vectors, leads)
         lists = leads.lists() + ([vectors.leaders.in_order()[0][:, :2]] if vectors else [])
         facts, chances = self._consistent(
             lambda count: self._examined(_Agenda(lists), budget, judge, count), k
@@ -78,13 +78,22 @@ class Search:
         constraints = self._constraints, self._plausible
         return VectorSearch(self._embedding, self._graph, self._conflicts, *constraints, count)
 
-    def _for_each_relation(self, *steps: Callable[[int], None]) -> None:
-        sizes = self._sizes[self._relations]
+    def _survey(self, vectors: VectorSearch | None, leads: Leads | None = None) -> None:
+        """Adds each relation to these two."""
+        sizes, reported = self._sizes[self._relations], list[float]()
         with progress_bar(int(sizes.sum()), self._verbose, "Searching") as advance:
+
+            def report(done: float) -> None:
+                reported.append(done)
+                advance(done)
+
             for relation in self._relations[sizes > 0].tolist():
-                for step in steps:
-                    step(relation)
-                advance(self._sizes[relation])
+                if vectors:
+                    vectors.add(relation, report)
+                if leads:
+                    leads.add(relation)
+                advance(self._sizes[relation] - sum(reported))
+                reported.clear()
 
     def _examined(self, agenda: "_Agenda", budget: int, judge: Judge, count: int) -> Leaders:
         leaders, total = Leaders(count, floor=0), min(budget, agenda.size)

@@ -6,6 +6,8 @@ query has: how many of those the model would have expected to be this one. A fac
 query from each of its ends scores the lower of the two.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kgfit.data.directions import forward, opposite, turned
@@ -57,10 +59,14 @@ class VectorSearch:
         degrees = np.bincount(self._anchors, self._counts, graph.num_nodes)
         self._degree_shares = degrees / (degrees.max() + 1)
 
-    def add(self, relation: int) -> None:
-        """Offers to the `leaders` this relation's best facts that the known ones leave room for."""
+    def add(self, relation: int, advance: Callable[[float], object]) -> None:
+        """Offers to the `leaders` this relation's best facts that the known ones leave room for.
+
+        Args:
+            advance: Takes how many more of its queries are done.
+        """
         size = self.graph.num_relations
-        ends = _Role(self, relation), _Role(self, relation + size)
+        ends = _Role(self, relation, advance), _Role(self, relation + size, advance)
         facts = np.unique(forward(np.vstack([end.best() for end in ends]), size), axis=0)
         values = ends[0].values(facts), ends[1].values(turned(facts, size))
         self.leaders.add(facts, np.minimum(*values))
@@ -91,8 +97,8 @@ class VectorSearch:
 class _Role:
     """The search from one end of a relation."""
 
-    def __init__(self, search: VectorSearch, role: int) -> None:
-        self._search, self._role = search, role
+    def __init__(self, search: VectorSearch, role: int, advance: Callable[[float], object]) -> None:
+        self._search, self._role, self._advance = search, role, advance
         self._reverse = opposite(np.array(role), search.graph.num_relations)
         self._anchors, counts = search.queries(role)
         if search.conflicts.stats.is_single[role]:
@@ -159,6 +165,7 @@ class _Role:
             logits += self._shifts(asked)[:, None].astype(np.float32)
             logits[:, search.conflicts.is_full(chunk.ids, self._reverse)] = -np.inf
             self._keep(self._anchors[asked], chunk.ids, logits)
+            self._advance(len(asked) * chunk.size / len(candidates) / 2)  # There are two rounds.
 
     def _keep(self, anchors: np.ndarray, ids: np.ndarray, values: np.ndarray) -> None:
         """Checks a block's answers against the known facts, best first, while any can lead."""

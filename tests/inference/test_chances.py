@@ -10,6 +10,7 @@ from kgfit.inference.index import GraphIndex
 from kgfit.inference.predictor import Predictor
 from kgfit.inference.record import Fitted
 from kgfit.inference.regression import Cases, Regression
+from kgfit.models import ModelState
 
 
 def knowing(graph, stage):
@@ -113,3 +114,16 @@ def test_the_regression_equals_scikit_learns():
     theirs = LogisticRegression(fit_intercept=False, tol=1e-8).fit(design, is_true, counts)
     logits = (features * weights[relations]).sum(axis=1)
     np.testing.assert_allclose(logits, theirs.decision_function(design), atol=1e-3)
+
+
+def test_a_path_ranker_has_probabilities_on_another_graph(reranked):
+    whole, ranker = reranked.graph, kgfit.PathRanker.from_graph(reranked.graph, seed=0)
+    ModelState.of(ranker).keep(second_stage=reranked.predictor.second_stage())
+    other = kgfit.KnowledgeGraph.from_triplets(whole.train.labels()[:300]).split(30, 0)
+    ranker = ranker.for_graph(other)
+    found = ranker.discover(k=5)
+    assert ranker.is_calibrated and found.probabilities == sorted(found.probabilities)[::-1]
+    np.testing.assert_allclose(ranker.predict_proba(found.labels), found.probabilities, rtol=1e-3)
+    false = [(head, "continent", head) for head, _, _ in other.valid.labels()]
+    ranker.calibrate(other.valid, false)
+    assert ranker.predict_proba(false).mean() < 0.5 < ranker.predict_proba(other.valid).mean()
