@@ -73,11 +73,10 @@ def withheld(trial: Trial) -> Discoveries:
     return found
 
 
-def recall(trial: Trial) -> None:
+def recall(trial: Trial, found: Discoveries) -> None:
     """The wider search scores all entities for each query, and weighs `WIDER` times as many."""
     from kgfit.inference import search, vector_search
 
-    found = withheld(trial)
     with (
         mock.patch.multiple(vector_search, _LEAST_CANDIDATES=2**30, _MOST_CANDIDATES=2**30),
         mock.patch.multiple(
@@ -124,7 +123,9 @@ def main() -> None:
         for name in options.data:
             for percent in options.shares:
                 trial = Trial.of(name, percent, options.seed, folder)
-                (recall if options.task == "recall" else withheld)(trial)
+                found = withheld(trial)
+                if options.task == "recall":
+                    recall(trial, found)
 
 
 if __name__ == "__main__":

@@ -102,10 +102,7 @@ class Judge:
         is_new = ~self._graph.holds(facts[:, 0], facts[:, 1], facts[:, 2:])[:, 0]
         for cues, is_its in self._by_cues(facts[:, 1]):
             logits[is_its & is_new] = cues.weighed(facts[is_its & is_new], self._chances.logits)
-        chances = self._chance(facts, logits)
-        # An estimate near 1 is more often too high than too low, so it bends before it gets there.
-        chances /= (1 + chances**_SHARPNESS) ** (1 / _SHARPNESS)
-        return np.where(is_new, np.minimum(chances, _MOST_PROBABLE), 1.0)
+        return np.where(is_new, capped(self._chance(facts, logits)), 1.0)
 
     def suggestions(
         self, heads: np.ndarray, relations: np.ndarray
@@ -139,6 +136,11 @@ class Judge:
             rows = rows[graph.edge_ranges(anchors[rows], roles[rows])[1] > 0]
             chances[rows] = np.minimum(chances[rows], _SECOND_ANSWER)
         return chances
+
+
+def capped(chances: np.ndarray) -> np.ndarray:
+    """Chances as probabilities. One near 1 is more often too high than too low, so it bends."""
+    return np.minimum(chances / (1 + chances**_SHARPNESS) ** (1 / _SHARPNESS), _MOST_PROBABLE)
 
 
 def bent(cues: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

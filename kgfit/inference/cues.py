@@ -26,7 +26,7 @@ _LIST_LENGTH = 128
 class Described(NamedTuple):
     """Each query's candidates `(queries, k)`, with -1 for none, and their cues `(queries, k, n)`.
 
-    The first cue is 1, and the second is the logarithm of a share. NaN is a cue that does not apply.
+    The first cue is 1, and the second is the logarithm of a share. One that does not apply is NaN.
     """
 
     ids: np.ndarray

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kgfit.inference.answers import Column, Discoveries, Expectation
-from kgfit.inference.chances import Judge, checked_share
+from kgfit.inference.chances import Judge, capped, checked_share
 from kgfit.inference.index import GraphIndex
 from kgfit.inference.probabilities import Estimator, Probabilities
 from kgfit.inference.record import Fitted
@@ -43,12 +43,13 @@ class Discovery:
         relations, remarks = self._default() if relations is None else (np.unique(relations), ())
         search = Search(self._embedding, index, relations, plausible, verbose)
         if stage and judge:
-            facts, scores = search.by_evidence(k, stage.rules, judge)
+            facts, chances = search.by_evidence(k, stage.rules, judge)
+            scores, chances = np.log(chances), capped(chances)
         else:
             facts, scores = search.by_embedding(k)
+            chances = judge.probabilities(facts) if judge else np.empty(0)
         expectation = probabilities = None
         if judge:
-            chances = judge.probabilities(facts)
             expectation = Expectation(float(chances.sum()), judge.missing)
             if self._fitted.chances:
                 probabilities = Probabilities(lambda: chances, judge.assumption)

@@ -61,16 +61,15 @@ class Search:
         return self._consistent(search, k)
 
     def by_evidence(self, k: int, rules: "Rules", judge: Judge) -> tuple[np.ndarray, np.ndarray]:
-        """Up to `k` facts, the most probable first, and the logarithms of their chances."""
+        """Up to `k` facts, the most probable first, and their chances, which may pass 1."""
         budget = _LEAST_QUERIES + _QUERIES_FOR_A_FACT * k
         leads = Leads(self._graph, rules, self._conflicts, budget)
         vectors = self._vectors(budget)
         self._survey(vectors, leads)
         lists = leads.lists() + ([vectors.leaders.in_order()[0][:, :2]] if vectors else [])
-        facts, chances = self._consistent(
+        return self._consistent(
             lambda count: self._examined(_Agenda(lists), budget, judge, count), k
         )
-        return facts, np.log(chances)
 
     def _vectors(self, count: int) -> VectorSearch | None:
         if self._embedding is None:

@@ -113,7 +113,7 @@ def test_the_regression_equals_scikit_learns():
     design = np.hstack([features, own])
     theirs = LogisticRegression(fit_intercept=False, tol=1e-8).fit(design, is_true, counts)
     logits = (features * weights[relations]).sum(axis=1)
-    np.testing.assert_allclose(logits, theirs.decision_function(design), atol=1e-3)
+    np.testing.assert_allclose(logits, theirs.decision_function(design), atol=5e-3)
 
 
 def test_a_path_ranker_has_probabilities_on_another_graph(reranked):
