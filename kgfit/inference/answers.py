@@ -139,7 +139,7 @@ class Answers:
         ranks = np.arange(1, len(self._scores) + 1)
         if self._counts is not None:
             ranks -= np.repeat(np.cumsum(self._counts) - self._counts, self._counts)
-        probabilities = self._probabilities and self._probabilities.values
+        probabilities = self._probabilities.values if self._probabilities else None
         figures = {"rank": ranks, "score": self._scores, "probability": probabilities}
         return {title: values for title, values in figures.items() if values is not None}
 

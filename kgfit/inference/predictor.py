@@ -342,7 +342,10 @@ class Predictor:
         scorer = ranker.for_queries(len(anchors))
         if checks.flag("lift", lift):
             scorer = LiftScorer(scorer, Degrees(evidence()))
-        best = best_answers(scorer, anchors, roles, k, excluded, barred, offered)
+        if isinstance(scorer, RerankedScorer) and known is not None and offered is None:
+            best = scorer.best(anchors, roles, k, excluded, barred)
+        else:
+            best = best_answers(scorer, anchors, roles, k, excluded, barred, offered)
         labels = index.entities, index.relations
         left_out = known and KnownAnswers(known, anchors, roles, *labels, index.constraints.single)
         return self._answers(ids, asked, best, is_one, estimate, left_out or None)

@@ -50,7 +50,9 @@ class Estimator:
         plain: Callable[[], Scorer],
     ) -> None:
         self._embedding, self._index, self._fitted, self._plain = embedding, index, fitted, plain
-        self._sources = Sources(fitted.second_stage, embedding and EmbeddingStage(embedding))
+        self._sources = Sources(
+            fitted.second_stage, EmbeddingStage(embedding) if embedding else None
+        )
 
     def judge(self, chances: Chances, missing: float | None, graph: Adjacency) -> Judge:
         """What applies `chances` to a graph."""

@@ -9,14 +9,17 @@ import numpy as np
 
 from kgfit.data.keys import row_keys
 from kgfit.evidence import Adjacency
+from kgfit.inference.exclusions import Exclusions
 from kgfit.inference.first_stage import EmbeddingStage
 from kgfit.inference.scorers import EmbeddingScorer, Scorer
+from kgfit.inference.selection import Best, best_answers
 
 if TYPE_CHECKING:
     from kgfit.evidence import SecondStage
 
 # The log-odds of a fact of the graph, above any that the network gives.
 _KNOWN = np.float32(30)
+_QUERIES_AT_A_TIME = 1024
 
 
 class Shortlists(NamedTuple):
@@ -65,6 +68,29 @@ class RerankedScorer(Scorer):
         floor = scores.min(axis=1, keepdims=True, where=is_filled, initial=0)
         return Shortlists(anchors, roles, ids[rows], scores[rows], (floor - 1 - ceiling)[rows])
 
+    def best(
+        self,
+        anchors: np.ndarray,
+        roles: np.ndarray,
+        k: int,
+        excluded: Exclusions,
+        barred: np.ndarray,
+    ) -> Best:
+        """`best_answers` where known ones are left out. As a rule the shortlists are enough."""
+        best = Best.empty(len(anchors), min(k, self.num_nodes))
+        for start in range(0, len(anchors), _QUERIES_AT_A_TIME):
+            rows = np.arange(start, min(start + _QUERIES_AT_A_TIME, len(anchors)))
+            lists = self.shortlists(anchors[rows], roles[rows])
+            ids = np.maximum(lists.ids, 0)
+            is_out = excluded.of_lists(lists.anchors, lists.roles, ids) | barred[ids]
+            best.merge(rows, ids, np.where(is_out, -np.inf, np.minimum(lists.scores, _KNOWN - 1)))
+        if len(short := np.flatnonzero(best.scores[:, -1] == -np.inf)):
+            if len(anchors) == 1:
+                self._kept[anchors.tobytes(), roles.tobytes()] = lists
+            more = best_answers(self, anchors[short], roles[short], k, excluded, barred)
+            best.ids[short], best.scores[short] = more
+        return best
+
     def candidates(self, ids: np.ndarray) -> tuple[np.ndarray, Any]:
         return ids, self._base.candidates(ids)
 
@@ -84,8 +110,8 @@ class RerankedScorer(Scorer):
 
     def lists(self, anchors: np.ndarray, roles: np.ndarray, ids: np.ndarray) -> np.ndarray:
         scores = self._scale * self._base.for_triplets(ids.size).lists(anchors, roles, ids)
-        for start in range(0, len(ids), 1024):
-            part = slice(start, start + 1024)
+        for start in range(0, len(ids), _QUERIES_AT_A_TIME):
+            part = slice(start, start + _QUERIES_AT_A_TIME)
             lists = self.shortlists(anchors[part], roles[part])
             scores[part] += lists.shifts
             rows, entities, values = self._leaders(lists)

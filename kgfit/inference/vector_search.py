@@ -79,7 +79,7 @@ class VectorSearch:
         """Booleans for the entities that suit a role, and the `most` likeliest of those."""
         suits, reverse = (
             ~self.constraints.untrained_entities,
-            opposite(role, self.graph.num_relations),
+            int(opposite(np.array(role), self.graph.num_relations)),
         )
         if self.plausible:
             suits &= self.constraints.takes[role].take(self.constraints.kinds)

@@ -84,7 +84,7 @@ class PathRanker(keras.Model):
         graph = KnowledgeGraph(other.entities, relations)
         graph = graph.with_splits(**{name: getattr(other, name) for name in SPLITS})
         model = type(self).from_graph(graph, self.seed)
-        state = ModelState.of(model)
+        state = model._kgfit_state
         # What it has learned of attributes belongs to the entities of its own graph.
         state.keep(second_stage=getattr(stage, "plain", stage))
         state.keep(chances=state.predictor().estimator.fit(np.asarray(graph.valid), self.seed))

@@ -39,7 +39,9 @@ def drawing(why: Explanation) -> Drawing | None:
     if head not in reason.facts[0][::2]:  # The reason starts from the tail.
         stops.reverse()
     step = (_WIDTH - 2 * _MARGIN) / (len(stops) + 1)
-    places = {stop: (_MARGIN + step * place, _HIGH) for place, stop in enumerate(stops, 1)}
+    places: dict[str, tuple[float, float]] = {
+        stop: (_MARGIN + step * place, _HIGH) for place, stop in enumerate(stops, 1)
+    }
     places |= {head: (_MARGIN, _LOW), tail: (_WIDTH - _MARGIN, _LOW)}
     edges = [
         _edge(places[fact[0]], places[fact[2]], name[1], fact is why.fact, is_direct=not stops)

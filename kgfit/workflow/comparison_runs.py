@@ -129,7 +129,9 @@ def _results(
     runs = [(name, seed) for seed in range(seeds) for name in plans]
     for number, (name, seed) in enumerate(runs, 1):
         if saved := checkpoints and checkpoints.read(f"run-{number}"):
-            results = [_Result(*notes, ranks) for notes, ranks in zip(*saved, strict=True)]
+            results = [
+                _Result(title, time, ranks) for (title, time), ranks in zip(*saved, strict=True)
+            ]
         else:
             gc.collect()  # A model is part of reference cycles, so the last one's tables live on.
             plan = dataclasses.replace(plans[name], seed=seed)
