@@ -130,7 +130,7 @@ def _results(
     for number, (name, seed) in enumerate(runs, 1):
         if saved := checkpoints and checkpoints.read(f"run-{number}"):
             results = [
-                _Result(title, time, ranks) for (title, time), ranks in zip(*saved, strict=True)
+                _Result(title, took, ranks) for (title, took), ranks in zip(*saved, strict=True)
             ]
         else:
             gc.collect()  # A model is part of reference cycles, so the last one's tables live on.
