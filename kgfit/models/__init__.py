@@ -12,6 +12,7 @@ from kgfit.models.saving import load
 
 _CLASSIC = TransE, RotatE, DistMult, ComplEx, RGCN
 _OTHERS = RESCAL, TuckER, SimplE, QuatE, MuRE, PairRE, TransH, ConvE
+from kgfit.models.towers import TowerModel
 
 #: The built-in models, by their names on the command line.
 MODELS: dict[str, type[KGEModel]] = {kind.__name__.lower(): kind for kind in _CLASSIC + _OTHERS}
@@ -31,6 +32,7 @@ __all__ = [
     "QuatE",
     "RotatE",
     "SimplE",
+    "TowerModel",
     "TransE",
     "TransH",
     "TuckER",

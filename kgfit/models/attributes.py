@@ -16,8 +16,8 @@ from kgfit.evidence.attributes.stage import AttributeModel, AttributeStage
 from kgfit.evidence.attributes.towers import Towers, TowerWeights
 from kgfit.evidence.attributes.verdict import AttributeVerdict
 from kgfit.layers.correction import CorrectionNetwork
-from kgfit.models.towers import TowerTrainer
 from kgfit.training.reranker_steps import list_loss
+from kgfit.training.towers import TowerTrainer
 
 _MOST_FACTS = 300_000  # That the towers are trained on.
 _PASSES, _LEAST_STEPS, _MOST_STEPS, _TOWER_RATE = 6, 100, 500, 4e-3
