@@ -9,10 +9,10 @@ from kgfit.models.model import KGEModel
 from kgfit.models.paths import PathRanker
 from kgfit.models.rgcn import RGCN
 from kgfit.models.saving import load
+from kgfit.models.towers import TowerModel
 
 _CLASSIC = TransE, RotatE, DistMult, ComplEx, RGCN
 _OTHERS = RESCAL, TuckER, SimplE, QuatE, MuRE, PairRE, TransH, ConvE
-from kgfit.models.towers import TowerModel
 
 #: The built-in models, by their names on the command line.
 MODELS: dict[str, type[KGEModel]] = {kind.__name__.lower(): kind for kind in _CLASSIC + _OTHERS}
