@@ -4,6 +4,7 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from kgfit import checks
 from kgfit.backend.state import ModelState
@@ -41,10 +42,8 @@ def fit_reranker(state: ModelState, validation_data: Any = None, verbose: Any = 
             raise ValueError(
                 "The model was trained on all of `validation_data`. Give held-out facts."
             )
-        is_test = knowledge.index(graph.test).contains(valid) & ~knowledge.index(
-            graph.valid
-        ).contains(valid)
-        if is_test.any():
+        only_test = knowledge.index(graph.test).without(knowledge.index(graph.valid))
+        if (is_test := only_test.contains(valid)).any():
             raise ValueError(
                 f"{is_test.sum():,} of the validation facts are test facts. A reranker fitted to "
                 "those would make the test meaningless: give `graph.valid`."
@@ -60,7 +59,8 @@ def fit_reranker(state: ModelState, validation_data: Any = None, verbose: Any = 
         if attributes is not None:
             stage = attributes.fit(stage, first_stage, valid)
     state.keep(second_stage=stage)
-    state.keep(chances=state.predictor().estimator.fit(valid, state.model.seed))
+    with threadpool_limits(1):  # Its many small products are slower on several threads.
+        state.keep(chances=state.predictor().estimator.fit(valid, state.model.seed))
     if verbose:
         print(state.record.fitted.verdict)
     return state.model
