@@ -22,6 +22,7 @@ _SCORE_PRIOR, _CUE_PRIOR, _OWN_PRIORS = 0.1, 0.1, np.array([4.0, 40.0, 10.0, 40.
 # A cue's weight may change above this quantile of the true facts.
 _KNOT = 0.6
 _NUM_FOLDS = 3
+_PLENTY = 3000  # Of true cases.
 _USUAL_CEILING = 10.0
 _MOST_ASSUMED = 0.02
 
@@ -98,6 +99,10 @@ def _fitted(cases: Cases, num_relations: int, random: np.random.Generator) -> _C
     knots = np.array([np.quantile(cue, _KNOT) if len(cue) else 0 for cue in applying], np.float32)
     cases = cases._replace(features=np.hstack(bent(cases.features, knots)))
     priors = np.full(cases.features.shape[1], _CUE_PRIOR * cases.features.shape[1])
+    # On a small graph the cases are the very suggestions that it will judge, and weights that are
+    # too free would learn them by heart as false. The weights above the knots give way first.
+    scarcity = max(_PLENTY / cases.is_true.sum(), 1)
+    priors *= np.repeat([scarcity, scarcity**4], len(knots))
     priors[:NUM_OWN_CUES] = _SCORE_PRIOR
     regression = Regression(cases, num_relations, priors, _OWN_PRIORS)
     weights, logits = regression.fitted(), np.empty(len(cases.counts))
