@@ -1,5 +1,6 @@
-"""Give Keras a backend that is installed."""
+"""Set up the backend before Keras is imported."""
 
+import contextlib
 import json
 import os
 import sys
@@ -23,6 +24,17 @@ def choose_command_backend() -> None:
     """Select JAX unless `KERAS_BACKEND` is set: the command line is fastest and quietest on it."""
     if "keras" not in sys.modules and not os.environ.get("KERAS_BACKEND"):
         os.environ["KERAS_BACKEND"] = "jax"
+
+
+def cache_compiled_programs() -> None:
+    """Has JAX keep what it compiles in the user's cache. On a small graph that is half of a run."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "kgfit", "jax")
+    with contextlib.suppress(OSError, RuntimeError):  # Without a home, every run compiles.
+        (folder := folder.expanduser()).mkdir(mode=0o700, parents=True, exist_ok=True)
+        if "JAX_COMPILATION_CACHE_DIR" not in os.environ and os.access(folder, os.W_OK):
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+            os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**27))
 
 
 def _configured_backend() -> str:

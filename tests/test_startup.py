@@ -51,3 +51,13 @@ def test_a_fresh_home_needs_no_setting_and_keras_loads_only_when_used(tmp_path):
     environment = {**os.environ, "KERAS_HOME": str(tmp_path), "KERAS_BACKEND": ""}
     output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
     assert output.split() == ["False", "3"]
+
+
+def test_commands_cache_compiled_programs_unless_the_user_chose_a_place(monkeypatch, tmp_path):
+    for chosen, expected in (
+        ({}, tmp_path / "kgfit/jax"),
+        ({"JAX_COMPILATION_CACHE_DIR": "x"}, "x"),
+    ):
+        monkeypatch.setattr(startup.os, "environ", {"XDG_CACHE_HOME": str(tmp_path), **chosen})
+        startup.cache_compiled_programs()
+        assert startup.os.environ["JAX_COMPILATION_CACHE_DIR"] == str(expected)

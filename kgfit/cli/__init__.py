@@ -29,7 +29,7 @@ from kgfit.cli import (
 )
 from kgfit.cli.messages import complain, warn
 from kgfit.cli.options import with_groups
-from kgfit.startup import choose_command_backend
+from kgfit.startup import cache_compiled_programs, choose_command_backend
 
 app = typer.Typer(
     add_completion=False,
@@ -73,6 +73,7 @@ def overview(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status. A fault in the input is told in one line."""
     choose_command_backend()
+    cache_compiled_programs()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # A pipe on Windows could not hold every label.
     with warnings.catch_warnings():
