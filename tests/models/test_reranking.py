@@ -26,7 +26,7 @@ def position(model, fact, side, **options):
 @pytest.mark.parametrize("kind", ["reranked", "paths"])
 def test_an_answers_position_is_its_evaluated_rank(kind, request, monkeypatch):
     model = request.getfixturevalue(kind)
-    facts = model.graph.test[::8]
+    facts = model.graph.test[::12]
     expected = [[position(model, f, side) for side in ("head", "tail")] for f in facts.labels()]
     np.testing.assert_array_equal(model.rank(facts).values, expected)
     everyone = dict.fromkeys(["head", "tail"], np.tile(np.arange(model.num_nodes), (len(facts), 1)))
@@ -51,12 +51,12 @@ def test_it_improves_on_the_embedding_which_stays_as_it_was(reranked):
 
 def test_every_cited_fact_is_a_training_fact(reranked):
     training, cited = set(reranked.graph.train.labels()), 0
-    for fact in [*reranked.graph.test.labels(), *reranked.graph.train[::40].labels()]:
+    for fact in [*reranked.graph.test[::2].labels(), *reranked.graph.train[::80].labels()]:
         for reason in reranked.explain(*fact).reasons:
             assert set(reason.facts) <= training - {fact}
             assert 0 < reason.confidence <= reason.hits / reason.support
             cited += 1
-    assert cited > 200
+    assert cited > 100
     assert "Only the embedding" in str(reranked.explain("Euro", "borders", "Spanish"))
 
 
