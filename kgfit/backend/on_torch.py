@@ -49,9 +49,13 @@ def cos_sin(angles: Any) -> tuple[Any, Any]:
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
     @torch.no_grad()
     def run(*arguments: Any) -> Any:
-        return function(*keras.tree.map_structure(keras.ops.convert_to_tensor, arguments))
+        return function(*keras.tree.map_structure(_as_tensor, arguments))
 
     return run
+
+
+def _as_tensor(argument: Any) -> Any:
+    return None if argument is None else keras.ops.convert_to_tensor(argument)
 
 
 def version(variables: Sequence[keras.Variable]) -> object:
