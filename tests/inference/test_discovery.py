@@ -15,6 +15,7 @@ from kgfit.models import ModelState
 def brute_force(model, scores, known, k, relations=None):
     """`discover` as the manual words it, in plain loops. `known` is a list of splits."""
     graph, size = model.graph, model.num_relations
+    scores = ModelState.of(model).scale() * scores
     types = graph.entities.types.to_pylist() if graph.entities.types else [None] * graph.num_nodes
 
     def sides(facts):

@@ -5,6 +5,8 @@ import kgfit
 from tests.family import KINDS
 
 NEW = [("Ann", "father", "p1"), ("Ann", "visits", "c2"), ("p6", "teaches", "Ann")]
+# On random weights these do not learn the new facts, so they are tested once trained.
+NEED_TRAINING = ("transh", "conve")
 
 
 @pytest.mark.backend
@@ -24,8 +26,19 @@ def test_new_facts_are_learned_and_old_scores_stay(name, loaded, graph):
     if model.reciprocal:
         old, new = (m.rel_emb.get_weights()[0] for m in (model, grown))
         np.testing.assert_array_equal(np.delete(new, [6, 13], axis=0), old)
-    ranks = grown.rank(NEW).values
-    assert ranks.mean() < graph.num_nodes / 2
+    if name not in NEED_TRAINING:
+        assert grown.rank(NEW).values.mean() < graph.num_nodes / 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NEED_TRAINING)
+def test_a_trained_model_learns_new_facts(name):
+    graph = kgfit.datasets.load("countries")
+    model = kgfit.models.MODELS[name].from_graph(graph, seed=0)
+    model.compile()
+    model.fit(graph.train, epochs=25, verbose=0)
+    grown = model.extend([("Atlantis", "borders", "Spain"), ("Spain", "borders", "Atlantis")])
+    assert grown.predict_tails("Atlantis", "continent", k=1).labels == ["Europe"]
 
 
 def test_a_newcomer_joins_its_team_and_training_goes_on(trained, tiny, tmp_path):
