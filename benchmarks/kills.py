@@ -20,9 +20,12 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from kgfit.inference.record import Record
 
 KGFIT = (sys.executable, "-m", "kgfit")
 
@@ -64,10 +67,16 @@ def compare(command: Sequence[str], folder: Path, kills: int, seed: int = 0) -> 
         "kills": landed,
         "during_a_write": mid_write,
         "largest_difference": max(float(np.abs(a - b).max()) for a, b in pairs),
-        "same_record": first.record == second.record,
+        "same_record": _agree(first.record, second.record),
         "resumed": [line for line in log if line.startswith("Resuming")],
         "files": sorted(path.name for path in killed.parent.iterdir()),
     }
+
+
+def _agree(first: "Record", second: "Record") -> bool:
+    (values, arrays), (other_values, others) = first.stored(), second.stored()
+    is_alike = values == other_values and arrays.keys() == others.keys()
+    return is_alike and all(np.array_equal(arrays[name], others[name]) for name in arrays)
 
 
 def _start(command: Sequence[str], out: Path) -> subprocess.Popen:

@@ -80,11 +80,11 @@ def test_train_sets_any_field_of_the_recipe_and_any_option(cli, tmp_path):
 @pytest.mark.slow
 def test_the_demo_shows_test_facts_that_it_found(cli):
     result = cli("demo")
-    assert float(re.search(r"^\w+ +(0\.\d+) ", result.out, re.MULTILINE)[1]) > 0.3
-    lines = result.out.split("─\n")[-1].split("\n\n")[0].splitlines()
-    found = {tuple(re.split(r"  +", line.strip())) for line in lines}
+    table = dict(re.findall(r"^(\w[\w, ]+?)  +(0\.\d+) ", result.out, re.MULTILINE))
+    assert max(table, key=table.get) == "TransE, reranked" and "common neighbours" in table
+    found = set(re.findall(r"^(.+)\n  because ", result.out, re.MULTILINE))
     assert len(found) > 2
-    assert found <= set(kgfit.datasets.load("countries").test.labels())
+    assert found <= {" ".join(fact) for fact in kgfit.datasets.load("countries").test.labels()}
 
 
 @pytest.mark.slow
