@@ -50,7 +50,7 @@ def chief_and_worker(folder, *command):
 
 def validation_mrr(path):
     model = kgfit.load(path)
-    return model.evaluate(model.graph.valid, verbose=0, return_dict=True)["mrr"]
+    return model.evaluate(model.graph.valid, verbose=0, return_dict=True, rerank=False)["mrr"]
 
 
 @pytest.mark.slow
