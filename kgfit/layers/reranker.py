@@ -40,10 +40,6 @@ class Reranker(keras.Model):
         self.scaling = self._holding(np.stack(stage.network.scaling), "scaling", trainable=False)
         self.built = True
 
-    @classmethod
-    def from_stage(cls, stage: SecondStage) -> Reranker:
-        return cls(stage)
-
     @property
     def stage(self) -> SecondStage:
         """The second stage with the weights that the model has now."""
