@@ -84,7 +84,7 @@ class Scaling(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    """A batch of lists, in float32 but for the roles."""
+    """A batch of lists, in floats but for the roles."""
 
     roles: Any  # (lists,)
     features: Any  # (lists, places, features)
@@ -126,11 +126,14 @@ class Network:
     weights: Weights
 
     def scores(self, lists: Lists, rows: slice, places: slice) -> np.ndarray:
+        # A product's rounding depends on its threads and on a row's place. Summed in float64 and
+        # then rounded, equal evidence gets equal scores in any batch.
         roles = lists.roles[rows]
-        leading_rules = lists.leading_rules[rows, places].astype(np.float32)
+        features = lists.features[rows, places].astype(np.float64)
+        leading_rules = lists.leading_rules[rows, places].astype(np.float64)
         has_embedding = np.full(len(roles), lists.has_embedding, np.float32)
-        inputs = Inputs(roles, lists.features[rows, places], leading_rules, has_embedding)
-        return forward(np, self.scaling, self.weights, inputs)
+        inputs = Inputs(roles, features, leading_rules, has_embedding)
+        return forward(np, self.scaling, self.weights, inputs).astype(np.float32)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return self.scaling._asdict() | nested(weights=self.weights._asdict())

@@ -89,7 +89,7 @@ class SecondStage:
             raw = lists.feature("score")
             scores = np.minimum(raw - raw[:, :1] + lists.feature("log_chance")[:, :1], 0)[:, places]
         else:
-            tasks = slices(len(lists.ids), 32)
+            tasks = slices(len(lists.ids), 16)
             scores = np.vstack(
                 in_threads(lambda rows: self.network.scores(lists, rows, places), tasks)
             )

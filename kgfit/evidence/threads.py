@@ -1,42 +1,13 @@
 """Work on all cores, through threads: the kernels and NumPy release the interpreter's lock."""
 
+import functools
 import os
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-
-
-class _OneBlasThread:
-    """While any caller is inside, a matrix product starts no threads of its own.
-
-    Those would spin while they wait for ours, which on a busy machine takes ten times as long.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._callers = threading.Lock(), 0
-        self._libraries: Any = None
-
-    def __enter__(self) -> None:
-        from threadpoolctl import ThreadpoolController
-
-        with self._lock:
-            self._libraries = self._libraries or ThreadpoolController()
-            if not self._callers:
-                self._limit = self._libraries.limit(limits=1, user_api="blas")
-            self._callers += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._limit.restore_original_limits()
-
-
-_ONE_BLAS_THREAD = _OneBlasThread()
 
 
 def num_cores() -> int:
@@ -49,9 +20,17 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Re
     workers = min(num_cores(), len(tasks))
     if workers <= 1:
         return [work(task) for task in tasks]
-    with _ONE_BLAS_THREAD, ThreadPoolExecutor(workers) as pool:
+    # A matrix product's own threads would spin while they wait for ours.
+    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
         return list(pool.map(work, tasks))
 
 
 def slices(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
