@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import tables
-from benchmarks.cases import CONTENDERS, SECTIONS, Case
+from benchmarks.cases import CONTENDERS, PAGE, SECTIONS, Case
 from benchmarks.results import Results
 from benchmarks.runner import ROOT, Runner
 
@@ -21,7 +21,12 @@ def interpreter(text: str) -> tuple[str, str]:
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("sections", nargs="+", choices=[*SECTIONS, "report"], help="`report` writes the docs")
+    add(
+        "sections",
+        nargs="+",
+        choices=[*SECTIONS, "report", "page"],
+        help="`report` writes the docs; `page` measures all that they show afresh, and reports",
+    )
     add("--seconds", type=float, default=1.2, help="how long a rate is sampled")
     add("--stop-at", type=float, default=10, help="a peer's limit, in kgfit's times to the MRR")
     add("--python", type=interpreter, action="append", default=[], metavar="CONTENDER=PATH")
@@ -62,7 +67,10 @@ def main() -> None:
     parser = make_parser()
     options = parser.parse_args()
     results, plan = Results(options.results), {}
-    for section in (name for name in options.sections if name != "report"):
+    if "page" in options.sections:
+        results.clear()
+        options.sections = [*PAGE, *options.sections, "report"]
+    for section in (name for name in options.sections if name in SECTIONS):
         entered = SECTIONS[section].contenders
         contenders = [name for name in entered if name in (options.contender or entered)]
         plan[section] = contenders, chosen_cases(section, options)
@@ -79,7 +87,7 @@ def main() -> None:
         from benchmarks.report import write  # Only this needs matplotlib.
 
         write(results, options.page)
-    print(tables.machine(results), tables.summary(results), sep="\n\n")
+    print(tables.machine(results, plan or PAGE))
 
 
 if __name__ == "__main__":

@@ -23,9 +23,12 @@ CONTENDERS = {
     "torchkge": Contender("TorchKGE", "torchkge"),
     "pykeen": Contender("PyKEEN", "pykeen"),
     "ampligraph": Contender("AmpliGraph", "ampligraph"),
+    "biggraph": Contender("PyTorch-BigGraph", "biggraph"),
     "k3-torch": Contender("K3-Node on torch", "k3_node", "torch"),
     "k3-tensorflow": Contender("K3-Node on TensorFlow", "k3_node", "tensorflow"),
 }
+
+_REALS_A_CHANNEL = {"ComplEx": 2, "RotatE": 2, "SimplE": 2, "QuatE": 4}
 
 
 class Case(NamedTuple):
@@ -45,7 +48,7 @@ class Case(NamedTuple):
 
     @property
     def reals(self) -> int:
-        return self.channels * (2 if self.family in ("ComplEx", "RotatE") else 1)
+        return self.channels * _REALS_A_CHANNEL.get(self.family, 1)
 
     @property
     def is_product(self) -> bool:
@@ -70,25 +73,24 @@ def shared_negatives(num_nodes: int) -> int:
     return min(512, num_nodes - 1)
 
 
-_FOUR = ("TransE", "RotatE", "DistMult", "ComplEx")
-_FIELD = ("kgfit", "geometric", "torchkge", "pykeen", "ampligraph", "k3-torch")
-_KERAS = ("kgfit", "kgfit-torch", "kgfit-tensorflow", "k3-torch", "k3-tensorflow")
+def _eight(size: int) -> tuple[Case, ...]:
+    """Each at `from_graph`'s width."""
+    models = "RESCAL", "TuckER", "SimplE", "QuatE", "MuRE", "PairRE", "TransH", "ConvE"
+    return _cases("fb15k-237", models, 100, size)
 
-SECTIONS = {
-    "classic": Section(
-        "classic",
-        _FIELD,
-        _cases("umls", ("TransE", "ComplEx"), 50, 256)
-        + _cases("fb15k-237", _FOUR, 200, 1024)
-        + _cases("million", ("RotatE", "DistMult"), 64, 4096),
-    ),
+
+_FOUR = _cases("fb15k-237", ("TransE", "RotatE", "DistMult", "ComplEx"), 200, 1024)
+_PEERS = ("geometric", "torchkge", "pykeen", "ampligraph")
+_KERAS = ("kgfit", "kgfit-torch", "kgfit-tensorflow", "k3-torch", "k3-tensorflow")
+_TARGETS = Case("fb15k-237", "ComplEx", 100, 0, 0.33), Case("wn18rr", "ComplEx", 100, 0, 0.45)
+
+#: The sections of docs/benchmarks.md, which one run measures.
+PAGE = {
     "shared": Section(
         "shared",
-        ("kgfit",),
+        ("kgfit", "biggraph"),
         (
-            Case("umls", "ComplEx", 100, 256),
             Case("fb15k-237", "ComplEx", 100, 1024),
-            Case("fb15k-237", "RotatE", 100, 1024),
             Case("fb15k-237", "TransE-L2", 200, 1024),
             Case("fb15k-237", "DistMult", 400, 512),
             Case("million", "ComplEx", 64, 2048),
@@ -96,19 +98,23 @@ SECTIONS = {
     ),
     "ranking": Section(
         "ranking",
-        _FIELD,
+        ("kgfit", "biggraph", *_PEERS),
         (
-            Case("umls", "ComplEx", 100, 661),
             Case("fb15k-237", "ComplEx", 100, 8192),
-            Case("fb15k-237", "DistMult", 400, 4096),
-            Case("fb15k-237", "RotatE", 100, 8192),
+            Case("fb15k-237", "TransE-L2", 200, 8192),
             Case("fb15k-237", "TransE", 200, 2048),
-            Case("fb15k-237", "RotatE-L1", 100, 2048),
-            Case("wn18rr", "ComplEx", 100, 3134),
             Case("million", "ComplEx", 32, 256),
         ),
     ),
-    "backends": Section("classic", (*_KERAS, "geometric"), _cases("fb15k-237", _FOUR, 200, 1024)),
+    "models_classic": Section("matched_classic", ("kgfit", "pykeen"), _eight(1024)),
+    "models_shared": Section("matched_shared", ("kgfit", "pykeen"), _eight(1024)),
+    "models_ranking": Section("ranking", ("kgfit", "pykeen"), _eight(8192)),
+    "classic": Section("classic", ("kgfit", "kgfit-torch", *_PEERS), _FOUR),
+    "target": Section("learn", ("kgfit",), _TARGETS),
+}
+
+SECTIONS = PAGE | {
+    "backends": Section("classic", (*_KERAS, "geometric"), _FOUR),
     "topk": Section(
         "topk",
         ("kgfit", "geometric", "pykeen"),
@@ -120,11 +126,7 @@ SECTIONS = {
             Case("million", "ComplEx", 32, 128),
         ),
     ),
-    "target": Section(
-        "learn",
-        ("kgfit", "pykeen", "ampligraph", "geometric"),
-        (Case("fb15k-237", "ComplEx", 100, 0, 0.33), Case("wn18rr", "ComplEx", 100, 0, 0.45)),
-    ),
+    "race": Section("learn", ("kgfit", "pykeen", "ampligraph", "geometric"), _TARGETS),
     "rgcn": Section("rgcn", ("kgfit", "k3-torch", "geometric"), (Case("wn18rr", "RGCN", 500, 0),)),
     "reading": Section(
         "reading", ("kgfit", "pykeen"), (Case("file", "", 0, 10**6), Case("file", "", 0, 10**7))

@@ -1,7 +1,6 @@
-"""What the rows come to: ratios to the peers, shares of the machine, and the goals for them."""
+"""What the rows come to: ratios to the peers, and shares of the machine."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from benchmarks.cases import CONTENDERS, Case, shared_negatives
 from benchmarks.results import Row
@@ -45,10 +44,6 @@ def share(case: Case, rows: dict[str, Row]) -> float | None:
     return 100 * work * operations / row["machine"]["product"]
 
 
-def manhattan_lead(case: Case, rows: dict[str, Row]) -> float | None:
-    return None if case.is_product else lead()(case, rows)
-
-
 def own(key: str) -> Figure:
     return lambda case, rows: rows.get("kgfit", {}).get(key)
 
@@ -58,50 +53,3 @@ def own_seconds(key: str) -> Figure:
         return 1 / value if (value := rate(rows.get("kgfit"), key)) else None
 
     return figure
-
-
-class Goal(NamedTuple):
-    work: str
-    sections: tuple[str, ...]
-    figure: Figure
-    #: "×" and "%" should be high, " s" and " GB" low.
-    unit: str
-    floor: float | None
-    goal: float | None = None
-
-    @property
-    def is_cost(self) -> bool:
-        return self.unit in (" s", " GB")
-
-
-def _on_backend(name: str, label: str) -> tuple[Goal, Goal]:
-    ours, sections = f"kgfit-{name}", ("backends",)
-    return (
-        Goal(f"On {label}, against K3-Node", sections, lead(ours, [f"k3-{name}"]), "×", 5),
-        Goal(
-            f"On {label}, against PyTorch Geometric",
-            sections,
-            lead(ours, ["geometric"]),
-            "×",
-            None,
-            1,
-        ),
-    )
-
-
-GOALS = (
-    Goal("Classic training, against the fastest peer", ("classic",), lead(), "×", 3, 5),
-    Goal("Shared negatives, share of the product rate", ("shared",), share, "%", 45, 65),
-    Goal("Filtered ranking, share of the product rate", ("ranking",), share, "%", 55, 80),
-    Goal("Manhattan ranking, against the fastest peer", ("ranking",), manhattan_lead, "×", 20, 50),
-    Goal("Time to the MRR, against the fastest peer, at least", ("target",), lead(), "×", 10, 30),
-    *_on_backend("torch", "torch"),
-    *_on_backend("tensorflow", "TensorFlow"),
-    Goal("Compiling before the first step", ("classic", "shared"), own("compile"), " s", 3, 1),
-    Goal("R-GCN step, against the faster peer", ("rgcn",), lead(), "×", 4, 8),
-    Goal("R-GCN step, peak memory", ("rgcn",), own("peak"), " GB", 3.5),
-    Goal("Reading, against PyKEEN", ("reading",), lead(), "×", 5),
-    Goal("Reading, time", ("reading",), own_seconds("rate"), " s", 15),
-    Goal("Reading, peak memory", ("reading",), own("peak"), " GB", 3),
-    Goal("Splitting, time", ("reading",), own_seconds("split"), " s", 15),
-)

@@ -1,4 +1,4 @@
-"""Prints the machine's name and limits as JSON: `python -m benchmarks.machine SECONDS`."""
+"""Prints the machine and its product rate as JSON: `python -m benchmarks.machine SECONDS`."""
 
 import json
 import os
@@ -16,21 +16,16 @@ _SIDE = 2048
 
 
 def describe(seconds: float) -> dict[str, Any]:
-    """Each limit is the best sample, so noise can only lower a share of it."""
+    """The rate is the best sample, so noise can only lower a share of it."""
     matrix = jax.numpy.asarray(np.random.default_rng(0).random((_SIDE, _SIDE), np.float32))
     product = jax.jit(jax.numpy.matmul)
-    source, copy = np.ones((2, 2**26), np.float32)
-
-    def best(function: Any, work: float) -> float:
-        return measure(partial(repeat, function, work), seconds)["rate"]["high"]
-
+    loop = partial(repeat, lambda: product(matrix, matrix).block_until_ready(), 2 * _SIDE**3)
     names = Path("/proc/cpuinfo").read_text().split("model name")
     return {
         "processor": names[1].splitlines()[0].strip("\t :") if names[1:] else os.uname().machine,
         "cores": len(os.sched_getaffinity(0)),
         "device": jax.devices()[0].device_kind,
-        "product": best(lambda: product(matrix, matrix).block_until_ready(), 2 * _SIDE**3),
-        "copy": best(lambda: np.copyto(copy, source), 2 * source.nbytes),
+        "product": measure(loop, seconds)["rate"]["high"],
     }
 
 

@@ -5,18 +5,24 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks import figures, tables
-from benchmarks.cases import CONTENDERS, SECTIONS
+from benchmarks.cases import CONTENDERS, PAGE
 from benchmarks.pages import fill
 from benchmarks.results import Results
 
-_PLOTTED = ("classic", "ranking", "topk", "target", "rgcn", "reading", "startup")
+_PLOTTED = {
+    "shared": "Shared negatives",
+    "ranking": "Ranking",
+    "classic": "Classic training",
+    "models_classic": "One negative",
+    "models_shared": "Shared negatives",
+    "models_ranking": "Ranking",
+}
 
 
 def write(results: Results, page: Path) -> None:
     picture = page.with_suffix(".png")
-    blocks = {name: tables.section(results, name) for name in SECTIONS} | {
-        "summary": tables.summary(results),
-        "machine": tables.machine(results),
+    blocks = {name: tables.section(results, name) for name in PAGE} | {
+        "machine": tables.machine(results, PAGE),
         "plot": f"![kgfit's lead over each peer]({picture.name})" if plot(results, picture) else "",
     }
     fill(page, blocks)
@@ -25,17 +31,17 @@ def write(results: Results, page: Path) -> None:
 def plot(results: Results, path: Path) -> bool:
     """Draws kgfit's lead over each peer in each case, and says whether there is any to draw."""
     cases = {
-        f"{name}: {tables.describe(case)}": (case, rows)
-        for name in _PLOTTED
+        f"{title}: {tables.describe(case)}": (case, rows)
+        for name, title in _PLOTTED.items()
         for case, rows in results.of(name).items()
         if figures.lead()(case, rows)
     }
     if not cases:
         return False
-    figure = Figure((9, 1.6 + 0.25 * len(cases)), layout="constrained")
+    figure = Figure((9, 1.6 + 0.2 * len(cases)), layout="constrained")
     axes = figure.subplots()
     peers = [name for name, contender in CONTENDERS.items() if contender.is_peer]
-    for name, marker in zip(peers, "osD^vP", strict=True):
+    for name, marker in zip(peers, "osD^XvP", strict=True):
         leads = [figures.lead(peers=[name])(*each) for each in cases.values()]
         if points := [(lead, line) for line, lead in enumerate(leads) if lead]:
             axes.scatter(*zip(*points, strict=True), marker=marker, label=CONTENDERS[name].label)

@@ -24,6 +24,10 @@ class Results:
         draft.write_text("[\n" + ",\n".join(map(json.dumps, self.rows.values())) + "\n]\n")
         draft.replace(self.path)
 
+    def clear(self) -> None:
+        """Forgets all rows. The file keeps them until the next one is added."""
+        self.rows.clear()
+
     def of(self, section: str) -> dict[Case, dict[str, Row]]:
         """A section's rows by case and contender."""
         cases: dict[Case, dict[str, Row]] = {}

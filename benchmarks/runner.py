@@ -16,6 +16,8 @@ ROOT = Path(__file__).parent.parent
 # kgfit gives up after this many seconds of training, and is ranked after about every so many.
 _OWN_CLOCK = 300.0, 1.0
 _PEER_CHECKS = 10
+# The machine's rate drifts, so it is taken again for the sections that are compared with it.
+_WITH_SHARES = "shared", "ranking"
 
 
 @dataclasses.dataclass
@@ -29,13 +31,15 @@ class Runner:
     seconds: float
     #: When a peer is stopped, in multiples of kgfit's time to the MRR.
     stop_at: float
+    _machine: dict[str, Any] = dataclasses.field(default_factory=dict, init=False)
 
     def run(self, section: str, contenders: list[str], cases: list[Case]) -> None:
-        command = [sys.executable, "-m", "benchmarks.machine", str(self.seconds)]
-        machine = json.loads(subprocess.check_output(command, cwd=ROOT))
+        if not self._machine or section in _WITH_SHARES:
+            command = [sys.executable, "-m", "benchmarks.machine", str(self.seconds)]
+            self._machine = json.loads(subprocess.check_output(command, cwd=ROOT))
         for name in contenders:
             jobs = [self._job(section, name, case) for case in cases]
-            shared = {"section": section, "contender": name, "machine": machine}
+            shared = {"section": section, "contender": name, "machine": self._machine}
             with self._start(section, name, jobs) as process:
                 lines = (line for line in process.stdout or () if line.startswith('{"'))
                 for case in cases:
@@ -46,7 +50,7 @@ class Runner:
 
     def _job(self, section: str, name: str, case: Case) -> dict[str, Any]:
         job = {"case": case, "path": str(prepare(case, self.folder)), "clock": _OWN_CLOCK}
-        if section == "target" and CONTENDERS[name].is_peer:
+        if SECTIONS[section].task == "learn" and CONTENDERS[name].is_peer:
             ours = self.results.of(section).get(case, {}).get("kgfit", {})
             if not ours.get("reached"):
                 sys.exit(f"kgfit's time to {case.mrr} on {case.data} sets the limit. It has none.")

@@ -1,10 +1,10 @@
 """The results as Markdown."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from benchmarks import figures
 from benchmarks.cases import CONTENDERS, SECTIONS, Case
-from benchmarks.figures import GOALS, Figure, Goal
+from benchmarks.figures import Figure
 from benchmarks.results import Results, Row
 
 _NOTHING = "Not measured."
@@ -16,18 +16,23 @@ _NAMES = {
     "file": "File",
 }
 # Sections whose unit of work is long, so that they read better as times than as rates.
+# Their memory is that of the work, where in the others it is mostly that of the library.
 _IN_SECONDS = ("rgcn", "reading", "startup")
 
 _LEAD = "Lead", figures.lead(), "×"
 _SHARE = "Share", figures.share, "%"
 _COMPILE = "Compile", figures.own("compile"), " s"
 _EXTRAS: dict[str, list[tuple[str, Figure, str]]] = {
-    "classic": [_LEAD, _COMPILE],
-    "shared": [_SHARE, _COMPILE],
+    "shared": [_LEAD, _SHARE, _COMPILE],
     "ranking": [_LEAD, _SHARE, _COMPILE],
+    "models_classic": [_LEAD, _COMPILE],
+    "models_shared": [_LEAD, _COMPILE],
+    "models_ranking": [_LEAD, _COMPILE],
+    "classic": [_LEAD, ("Lead on torch", figures.lead("kgfit-torch"), "×"), _COMPILE],
+    "target": [],
     "backends": [],
     "topk": [_LEAD, _COMPILE],
-    "target": [("Lead, at least", figures.lead(), "×")],
+    "race": [("Lead, at least", figures.lead(), "×")],
     "rgcn": [_LEAD, _COMPILE],
     "reading": [_LEAD, ("kgfit's split", figures.own_seconds("split"), " s")],
     "startup": [_LEAD],
@@ -69,38 +74,14 @@ def section(results: Results, name: str) -> str:
     return markdown(header, body)
 
 
-def summary(results: Results) -> str:
-    """Each goal's worst case on each graph, in bold where it misses the floor."""
-    measured = {goal: values for goal in GOALS if (values := _worst(results, goal))}
-    if not measured:
-        return _NOTHING
-    graphs = list(dict.fromkeys(data for values in measured.values() for data in values))
-
-    def cell(goal: Goal, value: float | None) -> str:
-        text = number(value, goal.unit)
-        if value is None or goal.floor is None:
-            return text
-        return (
-            f"**{text}**" if (value > goal.floor if goal.is_cost else value < goal.floor) else text
-        )
-
-    body = [
-        [goal.work, number(goal.floor, goal.unit), number(goal.goal, goal.unit)]
-        + [cell(goal, values.get(data)) for data in graphs]
-        for goal, values in measured.items()
-    ]
-    return markdown(["Work", "Floor", "Goal", *(_NAMES.get(data, data) for data in graphs)], body)
-
-
-def machine(results: Results) -> str:
-    if not (rows := list(results.rows.values())):
+def machine(results: Results, sections: Iterable[str]) -> str:
+    """What these sections ran on, and the versions that ran."""
+    cases = [case for name in sections for case in results.of(name).values()]
+    if not (rows := [row for case in cases for row in case.values()]):
         return _NOTHING
     machines = [row["machine"] for row in rows]
-
-    def span(key: str) -> str:
-        values = [each[key] / 1e9 for each in machines]
-        return " to ".join(dict.fromkeys(number(end(values)) for end in (min, max)))
-
+    rates = [each["product"] / 1e9 for each in machines]
+    span = " to ".join(dict.fromkeys(number(end(rates)) for end in (min, max)))
     names = {"{processor}, {cores} cores, JAX on {device}".format(**each) for each in machines}
     versions = {
         f"{CONTENDERS[row['contender']].label.partition(' on ')[0]} {row['version']}"
@@ -108,33 +89,25 @@ def machine(results: Results) -> str:
         if "version" in row
     }
     return (
-        f"{'; '.join(sorted(names))}. Matrix product: {span('product')} GFLOP/s. "
-        f"Copy: {span('copy')} GB/s.\n{', '.join(sorted(versions, key=str.lower))}."
+        f"- Machine: {'; '.join(sorted(names))}.\n"
+        f"- Rate of matrix products: {span} GFLOP/s.\n"
+        f"- Versions: {', '.join(sorted(versions, key=str.lower))}."
     )
-
-
-def _worst(results: Results, goal: Goal) -> dict[str, float]:
-    values: dict[str, list[float]] = {}
-    for name in goal.sections:
-        for case, rows in results.of(name).items():
-            if (value := goal.figure(case, rows)) is not None:
-                values.setdefault(case.data, []).append(value)
-    return {data: (max if goal.is_cost else min)(found) for data, found in values.items()}
 
 
 def _cell(row: Row) -> str:
     if "problem" in row:
         return row["problem"]
-    memory = f"{row['peak']:.1f} GB"
     if "curve" in row:
         seconds, best = row["curve"][-1][0], max(mrr for _, mrr in row["curve"])
         outcome = "" if row["reached"] else "stopped at "
-        return f"{outcome}{number(seconds, ' s')}, MRR {best:.3f}, {memory}"
+        return f"{outcome}{number(seconds, ' s')}, MRR {best:.3f}"
     rate = row["rate"]
     median = rate["median"]
-    value = number(1 / median, " s") if row["section"] in _IN_SECONDS else number(median)
     spread = f"±{(rate['high'] - rate['low']) / 2 / median:.0%}" if rate["samples"] > 1 else "once"
-    return f"{value} {spread}, {memory}"
+    if row["section"] in _IN_SECONDS:
+        return f"{number(1 / median, ' s')} {spread}, {row['peak']:.1f} GB"
+    return f"{number(median)} {spread}"
 
 
 def markdown(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:

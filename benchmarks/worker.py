@@ -64,7 +64,7 @@ def read(module: ModuleType, case: Case, path: Path, seconds: float) -> dict[str
 
 def run(module: ModuleType, task: str, seconds: float, job: dict[str, Any]) -> dict[str, Any]:
     case, path = Case(*job["case"]), Path(job["path"])
-    if case.family in getattr(module, "LACKS", ()):
+    if case.model in getattr(module, "LACKS", ()):
         return {"problem": "no such model"}
     reset_peak()
     if task == "answer":

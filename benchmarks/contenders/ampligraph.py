@@ -13,6 +13,7 @@ from benchmarks.harness import Tick
 from benchmarks.race import Check, complex_mrr
 
 DISTRIBUTION = "ampligraph"
+LACKS = ("TransE-L2",)
 tf.get_logger().setLevel("ERROR")
 
 

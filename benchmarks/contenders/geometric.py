@@ -19,7 +19,8 @@ _CHUNK = 4096
 
 
 def _model(case: Case, graph: Graph) -> kge.KGEModel:
-    return getattr(kge, case.family)(graph.num_nodes, graph.num_relations, case.channels)
+    kind, options = getattr(kge, case.family), {"p_norm": 2} if case.model == "TransE-L2" else {}
+    return kind(graph.num_nodes, graph.num_relations, case.channels, **options)
 
 
 def classic(case: Case, graph: Graph, tick: Tick) -> None:

@@ -13,6 +13,7 @@ from benchmarks.cases import Case, shared_negatives
 from benchmarks.graphs import Graph
 from benchmarks.harness import Tick, repeat
 from benchmarks.race import Check
+from kgfit.sampling import PerTriplet, Sampler, Shared
 
 # isort: split
 import keras
@@ -52,7 +53,7 @@ def classic(case: Case, graph: Graph, tick: Tick) -> None:
     model = getattr(kgfit, case.family)(graph.num_nodes, graph.num_relations, case.channels, seed=0)
     _indexed(graph)
     tick(0)
-    model.compile("adagrad", model.classic_loss, kgfit.sampling.PerTriplet(1), regularizer=None)
+    model.compile("adagrad", model.classic_loss, PerTriplet(1), regularizer=None)
     _fit_in_rounds(model, case, graph, tick, most_steps=96)
 
 
@@ -61,6 +62,22 @@ def shared(case: Case, graph: Graph, tick: Tick) -> None:
     tick(0)
     model.compile(loss="softmax", negatives=count if count < graph.num_nodes - 1 else "all")
     _fit_in_rounds(model, case, graph, tick, most_steps=32)
+
+
+def _matched(case: Case, graph: Graph, tick: Tick, negatives: Sampler) -> None:
+    """The softmax and Adagrad, without the regularizer or dropout that a recipe would add."""
+    model = _model(case, graph)
+    tick(0)
+    model.compile(recipe=kgfit.Recipe(loss="softmax", negatives=negatives))
+    _fit_in_rounds(model, case, graph, tick, most_steps=32)
+
+
+def matched_classic(case: Case, graph: Graph, tick: Tick) -> None:
+    _matched(case, graph, tick, PerTriplet(1))
+
+
+def matched_shared(case: Case, graph: Graph, tick: Tick) -> None:
+    _matched(case, graph, tick, Shared(shared_negatives(graph.num_nodes)))
 
 
 def ranking(case: Case, graph: Graph, tick: Tick) -> None:

@@ -20,7 +20,8 @@ LACKS = ("RotatE",)
 
 
 def _model(case: Case, graph: Graph) -> torch.nn.Module:
-    options = {"dissimilarity_type": "L1"} if case.model == "TransE" else {}
+    norms = {"TransE": "L1", "TransE-L2": "L2"}
+    options = {"dissimilarity_type": norms[case.model]} if case.model in norms else {}
     kind = getattr(models, f"{case.family}Model")
     return kind(case.channels, graph.num_nodes, graph.num_relations, **options)
 

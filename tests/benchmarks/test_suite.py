@@ -1,21 +1,26 @@
 """The benchmarks' arithmetic, and that kgfit's own contender runs. Nothing here judges a time."""
 
 import json
+import math
+import re
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import kgfit
 from benchmarks import figures, harness, inputs, race, tables
-from benchmarks.cases import SECTIONS, Case
+from benchmarks.__main__ import main
+from benchmarks.cases import PAGE, SECTIONS, Case
+from benchmarks.contenders import kgfit as ours
 from benchmarks.graphs import Graph
 from benchmarks.results import Results
-from benchmarks.runner import ROOT
+from benchmarks.runner import ROOT, Runner
 
-MACHINE = {"processor": "Abacus", "cores": 1, "device": "cpu", "product": 1e11, "copy": 1e10}
+MACHINE = {"processor": "Abacus", "cores": 1, "device": "cpu", "product": 1e11}
 CASE = Case("fb15k-237", "ComplEx", 100, 1024)
 
 
@@ -82,13 +87,12 @@ def test_the_generated_graph_is_skewed_and_trains_every_entity():
     assert np.sort(np.bincount(tail))[-100:].sum() / len(tail) == pytest.approx(0.2, abs=0.03)
 
 
-def test_the_lead_is_over_the_fastest_peer_and_a_miss_is_bold(results):
-    for name, rate in {"kgfit": 500, "geometric": 200, "pykeen": 50}.items():
+def test_the_lead_is_over_the_fastest_peer(results):
+    for name, rate in {"kgfit": 500, "kgfit-torch": 100, "geometric": 200, "pykeen": 50}.items():
         results.add(row("classic", name, rate))
     results.add(row("classic", "ampligraph", problem="missing"))
-    cells = "500 ±10%, 1.0 GB | 200 ±10%, 1.0 GB | 50 ±10%, 1.0 GB | missing | 2.5× |"
+    cells = "500 ±10% | 100 ±10% | 200 ±10% | 50 ±10% | missing | 2.5× | 0.5× |"
     assert cells in tables.section(results, "classic")
-    assert "| 3× | 5× | **2.5×** |" in tables.summary(results)
 
 
 def test_shares_count_the_operations_of_the_products(results):
@@ -99,9 +103,9 @@ def test_shares_count_the_operations_of_the_products(results):
 
 
 def test_a_peer_gets_the_benefit_of_the_time_between_its_checks(results):
-    results.add(row("target", "kgfit", curve=[(10, 0.3), (20, 0.34)], reached=True))
-    results.add(row("target", "pykeen", curve=[(60, 0.32), (80, 0.34)], reached=True))
-    assert tables.section(results, "target").endswith("| 3× |")
+    results.add(row("race", "kgfit", curve=[(10, 0.3), (20, 0.34)], reached=True))
+    results.add(row("race", "pykeen", curve=[(60, 0.32), (80, 0.34)], reached=True))
+    assert tables.section(results, "race").endswith("| 3× |")
 
 
 def test_runs_merge_and_a_missing_peer_keeps_its_measurement(results):
@@ -118,25 +122,64 @@ def test_the_page_gets_each_table_once_and_a_plot(results, tmp_path):
     report = pytest.importorskip("benchmarks.report", exc_type=ModuleNotFoundError)
     page = shutil.copy(ROOT / "docs/benchmarks.md", tmp_path / "page.md")
     for rate in (111, 777):
-        for number, name in enumerate(SECTIONS):
+        for number, name in enumerate(PAGE):
             results.add(row(name, "kgfit", rate + number))
         results.add(row("classic", "pykeen", 10))
         report.write(results, page)
     text = page.read_text(encoding="utf-8")
-    assert all(tables.section(results, name) in text for name in SECTIONS)
+    assert all(tables.section(results, name) in text for name in PAGE)
     assert "111 ±" not in text
     assert "(page.png)" in text
     assert (tmp_path / "page.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_run_for_the_page_keeps_no_earlier_row(results, tmp_path, monkeypatch):
+    def run(runner, section, contenders, cases):
+        runner.results.add(row(section, "kgfit", 777))
+
+    written = []
+    report = SimpleNamespace(write=lambda results, page: written.extend(results.rows.values()))
+    monkeypatch.setitem(sys.modules, "benchmarks.report", report)
+    monkeypatch.setattr(Runner, "run", run)
+    monkeypatch.setattr(sys, "argv", ["benchmarks", "page", "--results", str(results.path)])
+    results.add(row("classic", "pykeen", 1))
+    main()
+    assert [(each["section"], each["contender"]) for each in written] == [
+        (s, "kgfit") for s in PAGE
+    ]
+    assert len(Results(results.path).rows) == len(PAGE)
+
+
+def test_the_page_shows_the_sections_of_its_run_and_no_other():
+    text = (ROOT / "docs/benchmarks.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"<!-- table: (\w+)", text)) == sorted([*PAGE, "machine", "plot"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", PAGE["models_shared"].cases, ids=lambda case: case.model)
+def test_pykeen_trains_as_many_weights_as_kgfit(case):
+    theirs = pytest.importorskip("benchmarks.contenders.pykeen", exc_type=ModuleNotFoundError)
+    facts, case = np.array([[0, 0, 1], [1, 1, 2]]), case._replace(channels=16)
+    graph = Graph(3, 2, facts, facts[:0], facts[:0])
+    peer = theirs._model(case, theirs._facts(graph, inverses=True))
+    count = sum(math.prod(each.shape) for each in ours._model(case, graph).trainable_weights)
+    # Its convolution and projection have biases, which batch normalization cancels.
+    biases = 8 + 16 if case.model == "ConvE" else 0
+    assert sum(each.numel() for each in peer.parameters()) == count + biases
+    peer.train().score_hrt(theirs.torch.from_numpy(facts))
+    assert peer.collect_regularization_term() == 0
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="The suite reads memory from /proc.")
 def test_kgfit_runs_the_sections(tmp_path):
-    sections, saved = [name for name in SECTIONS if name != "backends"], tmp_path / "results.json"
+    # One section for each task.
+    sections = [name for name in SECTIONS if name not in ("backends", "race", "models_ranking")]
+    saved = tmp_path / "results.json"
     command = [sys.executable, "-m", "benchmarks", *sections, "--results", saved]
-    command += ["--contender", "kgfit", "--model", "ComplEx", "RGCN", "--graph", "countries"]
-    command += ["--channels", "10", "--size", "64", "--mrr", "0.01", "--seconds", "0.01"]
-    subprocess.run(command, cwd=ROOT, check=True)
+    command += ["--contender", "kgfit", "--model", "ComplEx", "MuRE", "RGCN"]
+    command += ["--graph", "countries", "--channels", "10", "--size", "64"]
+    subprocess.run([*command, "--mrr", "0.01", "--seconds", "0.01"], cwd=ROOT, check=True)
     rows = json.loads(saved.read_text())
     assert [(row["section"], row.get("cause")) for row in rows] == [(s, None) for s in sections]
     assert all(figures.rate(row) > 0 for row in rows)
