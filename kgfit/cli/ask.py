@@ -60,7 +60,7 @@ def predict(
     kgfit predict model.keras Portugal borders
     kgfit predict model.keras '?' currency Euro
     """
-    from kgfit.data.reading import read_fact_rows, read_query_rows
+    from kgfit.data.reading import read_fact_rows, read_query_rows, rows_in_case_of
 
     if bool(query) + bool(queries) + bool(facts) != 1:
         raise ValueError("Give one of: a head and a relation, --queries FILE, --facts FILE.")
@@ -82,6 +82,8 @@ def predict(
         from kgfit.inference.questions import Questions
 
         loaded = _load(model)
+        if reading.merge_case:
+            rows = rows_in_case_of(rows, loaded.index.entities, loaded.index.relations)
         if query and len(query) == 3 and query[1] not in loaded.index.relations:
             _refuse_unquoted(loaded, query)
         questions = Questions(loaded, rows, not query, why, rerank, missing)

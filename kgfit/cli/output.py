@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from kgfit.storage.claims import Claim
 
 _MOST_SHOWN = 1000
+_REASONS = ("why", "rule")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,10 +108,23 @@ def _show_answers(table: "pa.Table") -> None:
     if not any(columns.get("problem", ())):
         columns.pop("problem", None)
     titles = sorted(columns, key=lambda title: title != "rank")
+    titles = [title for title in titles if title not in _REASONS]
     print_table(titles, zip(*(columns[title] for title in titles), strict=True))
+    if "why" in columns:
+        _show_reasons(columns)
     if len(table) > _MOST_SHOWN:
         note(f"... and {len(table) - _MOST_SHOWN:,} more. --csv, --json and --out give them all.")
     return None
+
+
+def _show_reasons(columns: dict[str, list[Any]]) -> None:
+    """Reasons are sentences, too long for a column. They follow the table, as in `explain`."""
+    cells = (columns[title] for title in ("head", "relation", "tail", *_REASONS))
+    for *fact, why, rule in zip(*cells, strict=True):
+        if why is not None:  # A row with a problem has none.
+            lines = [f"  because {why}", f"    rule: {rule}"] if rule else [f"  {why}"]
+            print("", *map(printable, [" ".join(fact), *lines]), sep="\n")
+    print()
 
 
 def _write_file(claim: "Claim", table: "pa.Table") -> None:

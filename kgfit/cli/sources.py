@@ -69,6 +69,7 @@ class Reading:
         bool | None, Option(help="Whether head 1 and tail 1 are different entities.")
     ] = None
     merge_decimals: Annotated[bool | None, Option(help="Whether 2 and 2.0 are one label.")] = None
+    merge_case: Annotated[bool | None, Option(help="Whether Lyon and lyon are one label.")] = None
 
     def options(self) -> dict[str, Any]:
         """The arguments of `KnowledgeGraph.from_file` that were given."""

@@ -83,6 +83,7 @@ def _known_among(given: Any, knowledge: Knowledge) -> np.ndarray:
     if isinstance(given, np.ndarray):
         ids = np.asarray(graph.encode(given))
     else:
+        given = reading.in_case_of(given, graph.entities, graph.relations)
         parts = (
             (graph.entities, given.head),
             (graph.relations, given.relation),

@@ -36,6 +36,7 @@ class Piece:
     assumes_no_header: bool = False
     assumes_order: bool = False
     assumes_spelling: bool = False  # That `2` and `2.0` are two labels.
+    merges_case: bool | None = False  # None assumes that `Lyon` and `lyon` are two labels.
     is_exact: bool = False  # Whether kgfit wrote it.
     split_column: str | None = None  # An unused column that seems to hold the user's own split.
 
@@ -118,9 +119,13 @@ class Facts:
                 renamed if known is None else pc.if_else(known.find(renamed) >= 0, renamed, labels)
             )
 
-        names = tuple(replace(names, ids=scoped(names.ids)) for names in self.names)
-        literals = tuple(it._replace(ids=scoped(it.ids)) for it in self.literals)
-        return replace(self.relabelled(scoped), names=names, literals=literals, blank_scope=None)
+        return replace(self.renamed(scoped), blank_scope=None)
+
+    def renamed(self, entity: Callable, relation: Callable = lambda column: column) -> Facts:
+        """Like `relabelled`, and the names and literals follow their entities."""
+        names = tuple(replace(names, ids=entity(names.ids)) for names in self.names)
+        literals = tuple(it._replace(ids=entity(it.ids)) for it in self.literals)
+        return replace(self.relabelled(entity, relation), names=names, literals=literals)
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,7 @@ class KnowledgeGraph:
                 ignore: Columns that only seem to mark false facts or splits.
                 separate_ids: Whether a head's id 1 and a tail's id 1 are different entities.
                 merge_decimals: Whether `2` and `2.0` are one label.
+                merge_case: Whether `Lyon` and `lyon` are one label.
                 skip_bad_rows: Leaves out rows that hold no whole fact, and lists them.
         """
         return cls.from_triplets(expanded(path), columns=columns, **options)
@@ -111,6 +112,7 @@ class KnowledgeGraph:
     @classmethod
     def from_facts(cls, parts: Mapping[str, Facts]) -> KnowledgeGraph:
         """Indexes what the readers gave for each split."""
+        parts = reading.in_one_case(parts)
         indexed, train = reading.indexed(parts), parts["train"]
         graph = cls(indexed.entities, indexed.relations, indexed.splits, indexed.record)
         graph = graph._with_literals(*parts.values())
@@ -182,6 +184,7 @@ class KnowledgeGraph:
             warnings.warn(f"Left out the false facts: {len(labelled.false):,} rows.", stacklevel=2)
         if labelled.blank_scope not in self.blank_scopes:
             labelled = labelled.with_own_blank_nodes(self.entities)
+        labelled = reading.in_case_of(labelled, self.entities, self.relations)
         return Triplets(self, labelled.ids(self.entities, self.relations), labelled.weights)
 
     def split(
@@ -290,6 +293,7 @@ class KnowledgeGraph:
             labelled = reading.read_facts(facts, **options)
             if labelled.blank_scope not in self.blank_scopes:
                 labelled = labelled.with_own_blank_nodes()
+            labelled = reading.in_case_of(labelled, self.entities, self.relations)
             new = reading.appended(self, labelled)
             grown = self._described(new.entities, new.relations, self.attributes)
             grown = grown._with_literals(labelled)

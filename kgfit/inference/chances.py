@@ -94,7 +94,8 @@ class Judge:
         text = (
             f"Probabilities assume that the graph lacks {100 * self.missing:.2g}% of all true facts"
         )
-        return text + ("." if self._is_given else ", a cautious guess; `missing` sets the share.")
+        guess = ", a cautious guess; --missing, or missing= in Python, sets the share"
+        return text + guess * (not self._is_given) + "."
 
     def probabilities(self, facts: np.ndarray) -> np.ndarray:
         """The chance `(n,)` that each fact is true, which is 1 for a fact of the graph."""

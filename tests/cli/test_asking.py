@@ -53,6 +53,12 @@ def test_candidate_facts_are_scored_in_their_order(cli, saved, tmp_path):
     assert cli("explain model.keras p7 leads p6 --json").json() == reasons.to_pylist()
 
 
+def test_reasons_follow_the_table_as_explain_words_them(cli):
+    shown = cli("predict model.keras P7 Leads p6 --why --merge-case").out
+    assert "why" not in shown.splitlines()[0]
+    assert cli("explain model.keras p7 leads p6 -k 1").out in shown
+
+
 def test_a_bad_query_says_why_and_the_rest_are_answered(cli, saved, tmp_path):
     text = "head,relation,tail\nAdda,leads,?\n\nBo,leads,?\nBo,?,?\n?,lead,Bo\n"
     (queries := tmp_path / "q.csv").write_text(text)

@@ -15,6 +15,8 @@ _HOMES = {
     "ReadingError": "errors",
     "appended": "reading.indexing",
     "as_numbers": "triplets",
+    "in_case_of": "reading.letter_case",
+    "in_one_case": "reading.letter_case",
     "indexed": "reading.indexing",
     "input_files": "reading.folders",
     "literal_attributes": "reading.attributes",
@@ -26,6 +28,7 @@ _HOMES = {
     "read_queries": "reading.queries",
     "read_query_rows": "reading.queries",
     "read_splits": "reading.triplets",
+    "rows_in_case_of": "reading.queries",
 }
 __all__ = [*_HOMES]
 

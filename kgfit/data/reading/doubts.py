@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -16,6 +17,7 @@ import pyarrow.compute as pc
 from kgfit.data.errors import ReadingError
 from kgfit.data.facts import Facts, Piece
 from kgfit.data.labels import POINT_ZERO, is_true
+from kgfit.data.reading.letter_case import first_in_any_case
 from kgfit.data.vocabulary import Vocabulary
 
 _RARE = 0.01  # The largest share of rows that may stand alone where that marks a header.
@@ -24,6 +26,9 @@ _FEWEST_ROWS = 8  # For counts of distinct labels to mean anything.
 _MANY_ROWS = 500  # So many facts of a real graph meet somewhere.
 _NO_HEADING = r"^\d{3,}$|^/|://"  # Ids and addresses name no column.
 _MOST_ROWS = 200_000  # Compared to judge the order.
+_FEWEST_TYPED_FACTS = 50  # In a smaller graph, two spellings of a label are plain to see.
+_MOST_TYPED_LABELS = 100_000  # More come from a program, which keeps to one spelling.
+_FEWEST_SLIPS = 3  # One or two pairs among the entities may be such as Turkey and turkey.
 
 
 class Doubts:
@@ -56,6 +61,11 @@ class Doubts:
         if spelled := [piece for piece, _ in pieces if piece.assumes_spelling]:
             _check_spelling(spelled[0], self._entities, self._known_entities)
             _check_spelling(spelled[0], self._relations, self._known_relations)
+        size = sum(len(ids) for _, ids in pieces)
+        typed = [piece for piece, _ in pieces if piece.merges_case is None]
+        if typed and (size >= _FEWEST_TYPED_FACTS or self._known_entities):
+            _check_case(typed[0], self._relations, self._known_relations)
+            _check_case(typed[0], self._entities, self._known_entities)
 
     def _pieces(self, parts: Mapping[str, Facts]) -> Iterator[tuple[Piece, np.ndarray]]:
         for name, part in parts.items():
@@ -196,16 +206,39 @@ def _check_spelling(piece: Piece, vocabulary: Vocabulary, num_known: int) -> Non
         return
     # One such pair among words may be two things, such as the film "7" and the version "7.0".
     if len(twice) > 1 or pc.all(pc.match_substring_regex(labels, r"^-?\d+(\.0)?$")).as_py():
-        whole, decimal = vocabulary.take([wholes[twice[0]], ending[twice[0]]])
-        raise ReadingError(
-            f"{piece.source.name} seems to spell one {vocabulary.kind} in two ways, as {whole!r} "
-            f"and {decimal!r}" + f", and likewise {len(twice) - 1:,} more" * (len(twice) > 1) + ".",
-            {
-                "If they are the same": {"merge_decimals": True},
-                "If they differ": {"merge_decimals": False},
-            },
-            piece.first_rows,
-        )
+        example = [wholes[twice[0]], ending[twice[0]]]
+        raise _two_spellings(piece, vocabulary, example, len(twice), "merge_decimals")
+
+
+def _check_case(piece: Piece, vocabulary: Vocabulary, num_known: int) -> None:
+    """People type `Works in` and `works in` for one thing, but genes differ by their capitals."""
+    if vocabulary.is_numbered or len(vocabulary) > _MOST_TYPED_LABELS:
+        return
+    first = first_in_any_case(vocabulary.labels)
+    is_id = is_true(pc.match_substring_regex(vocabulary.labels, r"\w:\S|^/"))
+    twice = np.flatnonzero((first != np.arange(len(first))) & ~is_id)
+    if not len(twice := twice[twice >= num_known]):
+        return
+    doubt = _two_spellings(piece, vocabulary, [first[twice[0]], twice[0]], len(twice), "merge_case")
+    fewest = max(1 if num_known else _FEWEST_SLIPS, _RARE * (len(vocabulary) - num_known))
+    if vocabulary.kind == "relation" or len(twice) >= fewest:
+        raise doubt
+    warnings.warn(
+        f"{doubt.problem} They are kept apart; merge_case=True, or --merge-case, joins them.",
+        stacklevel=2,
+    )
+
+
+def _two_spellings(
+    piece: Piece, vocabulary: Vocabulary, example: list[int], count: int, option: str
+) -> ReadingError:
+    one, other = vocabulary.take(example)
+    return ReadingError(
+        f"{piece.source.name} seems to spell one {vocabulary.kind} in two ways, as {one!r} "
+        f"and {other!r}" + f", and likewise {count - 1:,} more" * (count > 1) + ".",
+        {"If they are the same": {option: True}, "If they differ": {option: False}},
+        piece.first_rows,
+    )
 
 
 def _are_numbers(labels: list[str]) -> bool:

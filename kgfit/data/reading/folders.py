@@ -146,7 +146,10 @@ def _swapped(facts: Facts) -> Facts:
 
 def _settled(facts: Facts) -> Facts:
     """The facts without doubts about their order, which the folder's lists have confirmed."""
-    pieces = (replace(it, assumes_order=False, assumes_spelling=False) for it in facts.pieces)
+    pieces = (
+        replace(it, assumes_order=False, assumes_spelling=False, merges_case=bool(it.merges_case))
+        for it in facts.pieces
+    )
     return replace(facts, pieces=tuple(pieces))
 
 

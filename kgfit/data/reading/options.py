@@ -8,7 +8,7 @@ from typing import Any
 
 Column = str | int  # A header's name, or a position from 0.
 
-_SWITCHES = ("header", "skip_bad_rows", "separate_ids", "merge_decimals")
+_SWITCHES = ("header", "skip_bad_rows", "separate_ids", "merge_decimals", "merge_case")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class FactOptions(TableOptions):
     ignore: Column | Sequence[Column] | None = None
     separate_ids: bool | None = None
     merge_decimals: bool | None = None
+    merge_case: bool | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

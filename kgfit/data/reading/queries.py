@@ -7,13 +7,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 from kgfit.data.errors import ANY_COLUMNS, counted
+from kgfit.data.labels import chained, to_labels
 from kgfit.data.reading.columns import chosen_roles, fact_roles, fact_table
 from kgfit.data.reading.headers import known_roles
 from kgfit.data.reading.id_spaces import separated
+from kgfit.data.reading.letter_case import Spellings
 from kgfit.data.reading.literals import without_literals
 from kgfit.data.reading.options import FactOptions
 from kgfit.data.reading.table import Table
 from kgfit.data.reading.triplets import with_whole_numbers
+from kgfit.data.vocabulary import Vocabulary
 
 Query = tuple[str | None, str | None, str | None]
 
@@ -72,6 +75,18 @@ def read_fact_rows(source: Any, columns: Any = None, **options: Any) -> list[Que
         warnings.warn(f"{table.name}: {counted(count, 'literal')} left out.", stacklevel=2)
     table = separated(table, positions[::2])[0] if given.separate_ids else table
     return _rows(table, positions, _fact)
+
+
+def rows_in_case_of(
+    rows: list[QueryRow], entities: Vocabulary, relations: Vocabulary
+) -> list[QueryRow]:
+    """The rows with each label in the letter case that a graph gives it."""
+    columns = []
+    for part, known in enumerate((entities, relations, entities)):
+        labels = chained([to_labels([row.query[part] for row in rows])])
+        columns.append(Spellings([labels], known)(labels).to_pylist())
+    queries = zip(*columns, strict=True)
+    return [row._replace(query=query) for row, query in zip(rows, queries, strict=True)]
 
 
 def _rows(

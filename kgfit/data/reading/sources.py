@@ -13,9 +13,10 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgfit.data import paths
-from kgfit.data.labels import TEXT
+from kgfit.data.labels import TEXT, to_labels
 from kgfit.data.reading.formats import graphs
 from kgfit.data.reading.headers import IsHeader, simplified
 from kgfit.data.reading.memory import from_memory
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from kgfit.data.reading.files import File
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json", ".jsonld")
+_UNTRIMMED_FORMATS = ("Parquet", "JSON", "JSON Lines")
 _JSON_OPENING = re.compile(rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[\s*["\d]|\s*\["[^\n]*"\]\s*\n')
 
 
@@ -69,7 +71,10 @@ def read_table(
         from kgfit.data.reading.files import File
 
         path = Path(source).expanduser()
-        table = _file_table(File.read(path), marks_header, options).without_empty_rows()
+        table = _file_table(File.read(path), marks_header, options)
+        if table.source.format in _UNTRIMMED_FORMATS and not table.is_exact:
+            table = replace(table, columns=list(map(_trimmed, table.columns)))
+        table = table.without_empty_rows()
         table = _with_partitions(table, path) if table.source.format == "Parquet" else table
     elif hasattr(source, "is_multigraph"):
         return graphs.networkx_table(source)
@@ -81,6 +86,15 @@ def read_table(
         if is_marked if options.header is None else options.header:
             table = replace(table.rows(np.arange(len(table)) > 0), header=first)
     return graphs.apoc_edges(table)
+
+
+def _trimmed(column: Any) -> Any:
+    """A table that was saved from a spreadsheet keeps the spaces that were typed around cells."""
+    if not isinstance(column, pa.ChunkedArray):
+        return [cell.strip() if isinstance(cell, str) else cell for cell in column]
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    is_text = kind in (pa.string(), pa.string_view(), TEXT)
+    return pc.utf8_trim_whitespace(to_labels(column)) if is_text else column
 
 
 def _with_partitions(table: Table, path: Path) -> Table:

@@ -130,6 +130,7 @@ def _selected(table: Table, used: dict[str, int], unused: list[int]) -> Facts:
 def _piece(table: Table, options: FactOptions, positions: list[int], unused: list[int]) -> Piece:
     """Rows in memory are as a programmer meant them, and kgfit's own files as it wrote them."""
     is_foreign = table.source.format != "rows" and not table.is_exact
+    may_be_typed = is_foreign and table.notation is None and table.nodes is None
     split_column = marks.split_column(table, unused)
     return Piece(
         table.source,
@@ -141,6 +142,7 @@ def _piece(table: Table, options: FactOptions, positions: list[int], unused: lis
         and not options.columns
         and roles.is_order_assumed(table, positions),
         assumes_spelling=is_foreign and options.merge_decimals is None,
+        merges_case=options.merge_case if may_be_typed else bool(options.merge_case),
         is_exact=table.is_exact,
         split_column=split_column,
     )
