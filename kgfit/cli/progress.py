@@ -44,9 +44,10 @@ class ShownProgress(Progress):
         status = ", ".join([f"epoch {done}/{total}", *figures]) if total else ""
         if stage == "encoding text":
             status = f"{done:,} of {total:,}"
+        heading = stage[:1].upper() + stage[1:]  # A model's name keeps its capitals.
         if stage != self._stage:
             self._bars.remove_task(self._task)
-            self._task = self._bars.add_task(stage.capitalize(), total=total or None, status="")
+            self._task = self._bars.add_task(heading, total=total or None, status="")
             self._stage = stage
         self._bars.update(self._task, completed=done, status=status)
         if (
@@ -54,5 +55,5 @@ class ShownProgress(Progress):
             and (logs or stage == "encoding text")
             and time.monotonic() >= self._next_line
         ):
-            note(f"{stage.capitalize()}: {status}")
+            note(f"{heading}: {status}")
             self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES

@@ -142,8 +142,8 @@ class Explainer:
     def _reasons(self, fact: np.ndarray, query: np.ndarray, k: int) -> list:
         anchor, role, answer = query.tolist()
         reasons = self._stage.reasons(self._graph, anchor, role, answer, k + 2)
-        if self._stage.verdict.stands_aside:  # Then only a sure step, such as a symmetry, counts.
-            reasons = [r for r in reasons if len(r.facts) == 1 and r.confidence > 0.5]
+        if self._stage.verdict.stands_aside:  # Then only a rule that mostly holds is worth citing.
+            reasons = [reason for reason in reasons if reason.confidence > 0.5]
         return [reason for reason in reasons if not (reason.facts == fact).all(axis=1).any()][:k]
 
     def _named(self, facts: np.ndarray) -> tuple[list[Fact], list[Fact]]:

@@ -56,7 +56,8 @@ def test_candidate_facts_are_scored_in_their_order(cli, saved, tmp_path):
 def test_reasons_follow_the_table_as_explain_words_them(cli):
     shown = cli("predict model.keras P7 Leads p6 --why --merge-case").out
     assert "why" not in shown.splitlines()[0]
-    assert cli("explain model.keras p7 leads p6 -k 1").out in shown
+    reason = cli("explain model.keras p7 leads p6 -k 1").out.partition("\n")[2]
+    assert f"Cy Young (p7) leads Bo (p6)\n{reason}" in shown
 
 
 def test_a_bad_query_says_why_and_the_rest_are_answered(cli, saved, tmp_path):

@@ -67,6 +67,14 @@ def test_the_table_has_the_suspects_first(audit):
     assert all(why in repr(audit) for why in table["why"])
 
 
+@pytest.mark.slow
+def test_a_relation_of_a_few_facts_does_not_head_the_list(damaged):
+    graph, cases = damaged
+    few = [(f"e{112 + n}", "member_of", union) for n, union in enumerate("AABBCD")]
+    audit = kgfit.audit(graph.extended(few), k=1000)
+    assert audit.labels.index(cases["second"]) < min(map(audit.labels.index, few))
+
+
 def test_facts_beyond_those_learned_from_are_scored_too(damaged, monkeypatch):
     monkeypatch.setattr("kgfit.inference.audit.suspicion._MOST_EXAMPLES", 100)
     audit = kgfit.audit(damaged[0], k=1000, sample=300)

@@ -1,10 +1,14 @@
 """The second stage, as users meet it on a model, a predictor and a `PathRanker`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import kgfit
+from kgfit.evidence.verdict import Verdict
 from kgfit.inference import blocks
+from kgfit.inference.explanations import Explainer
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +62,15 @@ def test_every_cited_fact_is_a_training_fact(reranked):
             cited += 1
     assert cited > 100
     assert "Only the embedding" in str(reranked.explain("Euro", "borders", "Spanish"))
+
+
+def test_a_stage_that_stands_aside_still_cites_the_rules_that_mostly_hold(reranked):
+    graph, predictor = reranked.graph, reranked.predictor
+    stage = replace(predictor.fitted.second_stage, verdict=Verdict(0.5, 0.4, 10))
+    explainer = Explainer(stage, predictor.index.evidence, graph.entities, graph.relations)
+    reasons = [it for fact in np.asarray(graph.test) for it in explainer.explain(fact, 3).reasons]
+    assert any(len(reason.facts) > 1 for reason in reasons)
+    assert all(reason.hits > reason.support / 2 for reason in reasons)
 
 
 @pytest.mark.parametrize("kind", ["reranked", "paths"])

@@ -17,6 +17,7 @@ TOLD = ("links", "common_neighbours", "popularity", "best_rule", "best_look_alik
 _MOST_EXAMPLES = 30_000  # Known facts to learn from.
 _LEAST_CORRUPTED, _MOST_CORRUPTED = 4_000, 30_000
 _LEAST_TO_LEARN = 10  # Of either kind, for each judge.
+_ENOUGH_PEERS = 20  # With fewer facts of a relation, the judges hardly know what is usual for it.
 _FACTS_AT_ONCE = 2**16
 _REPLACEMENTS_TRIED = 12  # At each end.
 
@@ -49,6 +50,8 @@ class Suspicion:
         self.scores = np.full(len(hidden.facts), -np.inf, np.float32)
         self.told = np.full((len(hidden.facts), 2, len(TOLD)), np.nan, np.float32)
         taught, rest = np.split(hidden.examined, [_MOST_EXAMPLES])
+        peers = np.bincount(hidden.facts[:, 1], minlength=hidden.known.num_relations)
+        self._trust = np.minimum(peers / _ENOUGH_PEERS, 1)
         self._judges: list[Judge] = []
         self._learn(taught)
         for fold in range(NUM_FOLDS * bool(len(rest))):
@@ -120,4 +123,4 @@ class Suspicion:
 
     def _judged(self, fold: int, facts: np.ndarray, features: np.ndarray) -> np.ndarray:
         flat = features.reshape(len(facts), 2 * len(GRAPH_FEATURES))
-        return self._judges[fold % 2].suspicion(flat, facts[:, 1])
+        return self._judges[fold % 2].suspicion(flat, facts[:, 1]) * self._trust[facts[:, 1]]
