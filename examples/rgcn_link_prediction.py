@@ -2,8 +2,8 @@
 
     python examples/rgcn_link_prediction.py [--steps 200] [--channels 500]
 
-This is the recipe that users of PyTorch Geometric and K3-Node know: each step encodes the whole
-graph, and scores every training fact and one corrupted copy of it.
+This is the recipe that K3-Node documents: each step encodes the whole graph, and scores every
+training fact and one corrupted copy of it.
 """
 
 import argparse
