@@ -58,6 +58,12 @@ class Lists:
     leading_rules: np.ndarray  # (queries, places, NUM_VOTES) A byte for each end of a rule.
     has_embedding: bool
 
+    def of(self, rows: np.ndarray) -> Lists:
+        """The lists of some of the queries."""
+        arrays = self.roles, self.ids, self.features, self.leading_rules
+        roles, ids, features, leading_rules = (array[rows] for array in arrays)
+        return Lists(roles, ids, features, leading_rules, self.has_embedding)
+
     def feature(self, name: str) -> np.ndarray:
         return self.features[..., FEATURES.index(name)]
 
@@ -126,7 +132,7 @@ def describe(
         gaps = compared - compared[:, :length].max(axis=1, keepdims=True)
         features[..., len(_MEASURES) : len(GRAPH_FEATURES)] = gaps
 
-    in_threads(read_graph, slices(len(anchors), _TASK_SIZE))
+    in_threads(read_graph, slices(len(anchors), _TASK_SIZE), multiplies=False)
     if proposals:
         lists.features[..., len(GRAPH_FEATURES) :] = proposals.features(ids)
     return lists

@@ -47,7 +47,7 @@ def propose_rules(
     quotas = share_out(budget.facts, np.sqrt(counts), np.minimum(counts, 2000))
     sample = facts[sample_rows(facts[:, 1], quotas, random)]
     batches = np.split(sample, np.unique(np.cumsum(quotas)[:-1]))
-    found = in_threads(lambda batch: _propose_for(graph, batch, budget), batches)
+    found = in_threads(lambda batch: _propose_for(graph, batch, budget), batches, multiplies=False)
     roles, paths = map(np.concatenate, zip(*found, strict=True))
     return Rules.of(roles, paths, graph.num_relations)
 
@@ -102,7 +102,7 @@ def tally_on(
         return np.arange(first, stop), tallies[first:stop].copy()
 
     total = np.zeros((len(rules), NUM_TALLIES), np.float32)
-    for rows, tallies in in_threads(tally, slices(len(anchors), 128)):
+    for rows, tallies in in_threads(tally, slices(len(anchors), 128), multiplies=False):
         total[rows] += tallies
     return total
 

@@ -1,5 +1,6 @@
 """Work on all cores, through threads: the kernels and NumPy release the interpreter's lock."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable, Sequence
@@ -15,13 +16,22 @@ def num_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-    """`work` on each task, in order. No thread outlives the call, so forking stays safe."""
+def in_threads(
+    work: Callable[[Task], Result], tasks: Sequence[Task], multiplies: bool = True
+) -> list[Result]:
+    """`work` on each task, in order. No thread outlives the call, so forking stays safe.
+
+    Args:
+        multiplies: Whether the work takes matrix products. Their own threads would spin while they
+            wait for ours, so they are turned off meanwhile, in the whole process.
+    """
     workers = min(num_cores(), len(tasks))
     if workers <= 1:
         return [work(task) for task in tasks]
-    # A matrix product's own threads would spin while they wait for ours.
-    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
+    limit = (
+        _thread_pools().limit(limits=1, user_api="blas") if multiplies else contextlib.nullcontext()
+    )
+    with limit, ThreadPoolExecutor(workers) as pool:
         return list(pool.map(work, tasks))
 
 

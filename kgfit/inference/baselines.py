@@ -122,9 +122,10 @@ class BestRule(Popularity):
 
     def scores(self, queries: Any, candidates: Any) -> np.ndarray:
         # Popularity only breaks ties, and orders what no rule reaches.
-        return queries[1][:, candidates[1]].toarray() + 1e-5 * super().scores(
-            queries[0], candidates[0]
-        )
+        scores = 1e-5 * super().scores(queries[0], candidates[0])
+        reached = queries[1][:, candidates[1]].tocoo()
+        scores[reached.coords] += reached.data
+        return scores
 
 
 BASELINES: dict[str, type[Popularity]] = {

@@ -45,6 +45,11 @@ class Regression:
         self._cases = cases._replace(features=(cases.features - self._centres) / self._spreads)
         self._shared_priors, self._own_priors = shared_priors, own_priors
         self._shared = np.zeros(len(shared_priors))
+        # From even odds, Newton's method would take a step for each factor of e.
+        true, false = cases.is_true, ~cases.is_true
+        if true.any() and false.any():
+            rivals = cases.counts[false] @ np.exp(cases.offsets[false])
+            self._shared[0] = np.log(cases.counts[true].sum() / rivals)
         self._own = np.zeros((num_relations, len(own_priors)))
 
     def fitted(self, rows: np.ndarray | None = None) -> np.ndarray:
@@ -80,17 +85,21 @@ class Regression:
         features, (num_relations, size) = cases.features, self._own.shape
         chances = expit(self._logits(cases, self._shared, self._own))
         errors = cases.counts * (chances - cases.is_true)
-        curved = features * (cases.counts * chances * (1 - chances))[:, None]
+        # With the root on both sides the product is symmetric, and takes half the time.
+        roots = np.sqrt(cases.counts * chances * (1 - chances))[:, None]
+        curved = features * roots
         columns = (size * cases.relations[:, None] + np.arange(size)).ravel()
-        by_relation = sparse.csc_array(
-            (features[:, :size].ravel(), columns, size * np.arange(len(features) + 1)),
-            (num_relations * size, len(features)),
-        )
-        cross = (by_relation @ curved).reshape(num_relations, size, -1)
-        own_slopes = (by_relation @ errors).reshape(-1, size) + self._own_priors * self._own
+        starts, shape = size * np.arange(len(features) + 1), (num_relations * size, len(features))
+
+        def by_relation(values: np.ndarray) -> sparse.csc_array:
+            return sparse.csc_array((values.ravel(), columns, starts), shape)
+
+        cross = (by_relation(curved[:, :size]) @ curved).reshape(num_relations, size, -1)
+        own_slopes = (by_relation(features[:, :size]) @ errors).reshape(-1, size)
+        own_slopes += self._own_priors * self._own
         inverses = np.linalg.inv(cross[:, :, :size] + np.diag(self._own_priors))
         solved = (inverses @ cross).reshape(num_relations * size, -1)
-        curvature = features.T @ curved + np.diag(self._shared_priors)
+        curvature = curved.T @ curved + np.diag(self._shared_priors)
         slopes = errors @ features + self._shared_priors * self._shared
         shared = np.linalg.solve(
             curvature - cross.reshape(solved.shape).T @ solved, slopes - own_slopes.ravel() @ solved

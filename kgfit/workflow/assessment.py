@@ -11,6 +11,7 @@ from kgfit.data.directions import turned
 from kgfit.data.knowledge import FactIndex, Knowledge
 from kgfit.data.loader import facts_of
 from kgfit.data.triplets import Triplets
+from kgfit.evidence import threads
 from kgfit.inference.baselines import BASELINES, BestRule
 from kgfit.inference.ranks import HITS, Ranking, Ranks, metric_names
 from kgfit.inference.scorers import Scorer
@@ -23,6 +24,7 @@ from kgfit.workflow.verdict import Contest, chance_terms, interval
 _MODEL_PAIRS, _BASELINE_PAIRS = 10**10, 15 * 10**7
 _FEWEST_FACTS, _MOST_BASELINE_FACTS = 200, 5000
 _MOST_RERANKED_FACTS = 25_000
+_FACTS_FOR_A_CORE = 256
 
 
 def assess(
@@ -99,7 +101,7 @@ def assess(
             facts, stage.rules, predictor.index.training_evidence
         )
     others = {
-        title: ranking.of(shared_rows).by(rule(training))
+        title: _on_all_cores(ranking.of(shared_rows), rule(training))
         for title, rule in rules.items()
         if baselines and len(training)
     }
@@ -134,6 +136,14 @@ def assess(
         "by_degree": breakdowns.by_degree({**everyone, "model": paired}, knowledge.degrees),
         "by_rank": breakdowns.by_rank({**everyone, "model": paired}),
     }
+
+
+def _on_all_cores(ranking: Ranking, baseline: Scorer) -> Ranks:
+    """A baseline's ranks. Each core takes a run of the relations, so that repeats stay together."""
+    order = np.argsort(np.asarray(ranking.facts)[:, 1], kind="stable")
+    parts = np.array_split(order, min(threads.num_cores(), 1 + len(order) // _FACTS_FOR_A_CORE))
+    found = threads.in_threads(lambda rows: ranking.of(rows).by(baseline).values, parts)
+    return Ranks(ranking.facts, ranking.sides, np.concatenate(found)[np.argsort(order)])
 
 
 def _not_trained_on(knowledge: Knowledge, facts: Any) -> Triplets:

@@ -97,3 +97,11 @@ def test_the_interval_is_students_and_a_mirrored_fact_does_not_narrow_it():
 def test_a_shared_model_says_that_it_cannot_tell_trained_facts(trained, tiny):
     with pytest.warns(UserWarning, match="trained on inflate the metrics"):
         assess(trained("complex").for_sharing(), tiny.train, baselines=False)
+
+
+def test_baselines_rank_alike_on_any_number_of_cores(trained, monkeypatch):
+    monkeypatch.setattr("kgfit.workflow.assessment._FACTS_FOR_A_CORE", 1)
+    monkeypatch.setattr("kgfit.evidence.threads.num_cores", lambda: 1)
+    alone = assess(trained("complex"))
+    monkeypatch.setattr("kgfit.evidence.threads.num_cores", lambda: 4)
+    assert assess(trained("complex")) == alone
