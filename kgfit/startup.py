@@ -1,11 +1,16 @@
 """Set up the backend before Keras is imported."""
 
+import atexit
 import contextlib
+import gc
 import json
 import os
 import sys
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
+
+_OBJECTS_A_PASS = 50_000  # Python's own is 700.
 
 
 def choose_backend() -> None:
@@ -35,6 +40,18 @@ def cache_compiled_programs() -> None:
             os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
             os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
             os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**27))
+
+
+@contextlib.contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Spares a command the garbage collector's many passes over what its imports have made."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_A_PASS, *thresholds[1:])
+    atexit.register(gc.freeze)  # Or Python would walk over them again as it ends.
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _configured_backend() -> str:

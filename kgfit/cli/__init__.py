@@ -29,7 +29,7 @@ from kgfit.cli import (
 )
 from kgfit.cli.messages import complain, warn
 from kgfit.cli.options import with_groups
-from kgfit.startup import cache_compiled_programs, choose_command_backend
+from kgfit.startup import cache_compiled_programs, choose_command_backend, collecting_rarely
 
 app = typer.Typer(
     add_completion=False,
@@ -76,7 +76,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     cache_compiled_programs()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # A pipe on Windows could not hold every label.
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), collecting_rarely():
         warnings.showwarning = lambda message, *_, **__: warn(str(message))
         try:
             status = app(arguments, prog_name="kgfit", standalone_mode=False)
