@@ -22,7 +22,7 @@ def report(
 
     out = out or model.with_suffix(".html")
     with claimed(out, "report", [".html"], [model], overwrite) as claim:
-        page = kgfit.report.page(kgfit.load(model), title=model.name)
+        page = kgfit.report.page(model, title=model.name)
         with claim.writing() as partial:
             partial.write_text(page, "utf-8")
     note(f"Wrote {out}.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,9 @@ from kgfit.evidence.stage import SecondStage
 from kgfit.evidence.verdict import Verdict
 
 _LEAST_LINKED_SHARE = 0.005
+
+#: Blocks of the queries that some facts answer, each with its shortlists.
+Shortlisted = Iterable[tuple[Questions, Lists]]
 
 
 def questions_of(facts: np.ndarray, graph: Adjacency) -> Questions:
@@ -43,33 +46,47 @@ class Validation:
     keeps_linked: bool
     on_queries: Callable[[int], None]
 
-    def examples(self, facts: np.ndarray, random: np.random.Generator) -> Examples:
-        """Lists in which these facts are the only answers.
+    def shortlisted(self, facts: np.ndarray) -> Iterator[tuple[Questions, Lists]]:
+        """The shortlists for these facts, made as they are needed."""
+        return self._described(questions_of(facts, self.graph))
+
+    def examples(
+        self, facts: np.ndarray, judged: np.ndarray, random: np.random.Generator
+    ) -> tuple[Examples, Shortlisted]:
+        """Lists in which `facts` are the only answers, and the whole shortlists for some of them.
 
         Where no held-out pair is linked, that is the doing of the split. Linked candidates are then
         left out, or the network would learn that they are never answers.
+
+        Args:
+            judged: Those of the facts that a verdict will need, which so are described only once.
         """
-        questions = questions_of(facts, self.graph)
+        questions, kept = questions_of(facts, self.graph), []
+        answers = Adjacency.of(judged, self.graph.num_nodes, self.graph.num_relations)
 
         def thinned(block: Questions, lists: Lists) -> Examples:
-            self.on_queries(len(block.anchors))
+            if len(rows := np.flatnonzero(answers.edge_ranges(block.anchors, block.roles)[1])):
+                asked = Questions(self.graph, answers, block.anchors[rows], block.roles[rows])
+                kept.append((asked, lists.of(rows)))
             usable = (lists.ids >= 0) & (self.keeps_linked | ~lists.is_linked)
             return Examples.of(lists, block.marks(lists), usable, random)
 
-        parts = (thinned(*pair) for pair in questions.described(self.rules, self.first_stage))
-        return Examples.collected(parts, len(questions.anchors))
+        parts = (thinned(*pair) for pair in self._described(questions))
+        return Examples.collected(parts, len(questions.anchors)), kept
 
-    def verdict(self, trials: Sequence[tuple[SecondStage, np.ndarray]]) -> Verdict:
-        """How facts rank with a stage that was not fitted on them, and without it."""
+    def verdict(self, trials: Sequence[tuple[SecondStage, Shortlisted]], count: int) -> Verdict:
+        """How `count` facts in all rank with a stage that was not fitted on them, and without."""
         before = after = 0.0
-        for stage, facts in trials:
-            questions = questions_of(facts, self.graph)
-            for block, lists in questions.described(self.rules, self.first_stage):
-                self.on_queries(len(block.anchors))
+        for stage, shortlisted in trials:
+            for block, lists in shortlisted:
                 is_true = self.held_out.holds(block.anchors, block.roles, lists.ids)
                 places = block.marks(lists), (lists.ids >= 0) & ~is_true
                 first = lists.feature("score" if lists.has_embedding else "popularity")
                 before += reciprocal_ranks(first, *places)
                 after += reciprocal_ranks(stage.score_lists(lists), *places)
-        count = sum(len(facts) for _, facts in trials)
         return Verdict(before / count / 2, after / count / 2, count, self.first_stage is not None)
+
+    def _described(self, questions: Questions) -> Iterator[tuple[Questions, Lists]]:
+        for block, lists in questions.described(self.rules, self.first_stage):
+            self.on_queries(len(block.anchors))
+            yield block, lists

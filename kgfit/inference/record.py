@@ -70,6 +70,8 @@ class Record:
         kept_epoch: The epoch whose weights `kgfit train` kept.
         frozen: For `"entity"` and `"relation"`, the ids of the rows that training leaves alone.
         inherited: The constraints of training facts that the model no longer holds.
+        assessment: What `kgfit train` measured, only while it saves the model. It is never
+            restored, so no file has it beside other weights or facts.
     """
 
     history: History = dataclasses.field(default_factory=list)
@@ -78,6 +80,7 @@ class Record:
     frozen: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
     inherited: Constraints | None = None
     fitted: Fitted = dataclasses.field(default_factory=Fitted)
+    assessment: dict[str, Any] | None = None
 
     def stored(self) -> tuple[dict[str, Any], Arrays]:
         """Itself as JSON values and as arrays."""
@@ -87,6 +90,7 @@ class Record:
             "scale": self.scale,
             "kept_epoch": self.kept_epoch,
             "before_refit": fitted.before_refit and fitted.before_refit._asdict(),
+            "assessment": self.assessment,
         }
         return values, nested(
             frozen=self.frozen,

@@ -1,6 +1,7 @@
 """A model's second stage."""
 
 import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,13 +9,18 @@ from threadpoolctl import threadpool_limits
 
 from kgfit import checks
 from kgfit.backend.state import ModelState
+from kgfit.data.knowledge import Knowledge
 from kgfit.inference.first_stage import EmbeddingStage
 from kgfit.inference.progress import progress_bars
 from kgfit.inference.scorers import EmbeddingScorer
 
 if TYPE_CHECKING:  # These import Numba, which a model without a second stage need not wait for.
     from kgfit.evidence import SecondStage
+    from kgfit.evidence.fold_evidence import FoldEvidence
+    from kgfit.evidence.fold_lists import Progress
     from kgfit.layers.reranker import Reranker
+
+    Gatherer = Callable[[Progress], FoldEvidence]
 
 
 def fit_reranker(state: ModelState, validation_data: Any = None, verbose: Any = 0) -> Any:
@@ -29,12 +35,9 @@ def fit_reranker(state: ModelState, validation_data: Any = None, verbose: Any = 
             show how far to trust the embedding. Without any, it is trusted moderately.
         verbose: Whether to show progress, and then the verdict.
     """
-    from kgfit.models.attributes import AttributeFitting
-    from kgfit.training.reranking import fit_second_stage
-
     checks.one_of("verbose", verbose, ("auto", 0, 1, 2))
     predictor, knowledge = state.predictor(), state.knowledge
-    graph, scorer = knowledge.graph, predictor.scorer
+    graph = knowledge.graph
     valid = np.asarray(graph.valid)
     if validation_data is not None:
         valid = predictor.arguments.facts(validation_data)
@@ -48,22 +51,38 @@ def fit_reranker(state: ModelState, validation_data: Any = None, verbose: Any = 
                 f"{is_test.sum():,} of the validation facts are test facts. A reranker fitted to "
                 "those would make the test meaningless: give `graph.valid`."
             )
-    first_stage = EmbeddingStage(scorer) if isinstance(scorer, EmbeddingScorer) else None
-    sizes = graph.num_nodes, graph.num_relations
     with progress_bars(verbose in ("auto", 1)) as progress:
-        # Text is encoded first, so that a missing encoder is told before the long wait.
-        attributes = AttributeFitting.of(knowledge, state.model.seed, progress)
-        stage = fit_second_stage(
-            knowledge.training.facts, valid, *sizes, first_stage, state.model.seed, progress
-        ).stage
-        if attributes is not None:
-            stage = attributes.fit(stage, first_stage, valid)
-    state.keep(second_stage=stage)
-    with threadpool_limits(1):  # Its many small products are slower on several threads.
-        state.keep(chances=state.predictor().estimator.fit(valid, state.model.seed))
+        fit_stage(state, valid, gatherer(knowledge, valid, state.model.seed), progress)
     if verbose:
         print(state.record.fitted.verdict)
     return state.model
+
+
+def gatherer(knowledge: Knowledge, valid: np.ndarray, seed: int) -> "Gatherer":
+    """What gathers the evidence of the training facts. It reads no model, so any thread may."""
+    from kgfit.evidence.fold_evidence import FoldEvidence
+
+    sizes = knowledge.graph.num_nodes, knowledge.graph.num_relations
+    return functools.partial(FoldEvidence.gather, knowledge.training.facts, valid, *sizes, seed)
+
+
+def fit_stage(
+    state: ModelState, valid: np.ndarray, gather: "Gatherer", progress: "Progress"
+) -> None:
+    """Fits and keeps the second stage and the probabilities, for checked validation facts."""
+    from kgfit.models.attributes import AttributeFitting
+    from kgfit.training.reranking import fit_network
+
+    scorer, seed = state.predictor().scorer, state.model.seed
+    first_stage = EmbeddingStage(scorer) if isinstance(scorer, EmbeddingScorer) else None
+    # Text is encoded first, so that a missing encoder is told before the long wait.
+    attributes = AttributeFitting.of(state.knowledge, seed, progress)
+    stage = fit_network(gather(progress), first_stage, progress).stage
+    if attributes is not None:
+        stage = attributes.fit(stage, first_stage, valid)
+    state.keep(second_stage=stage)
+    with threadpool_limits(1):  # Its many small products are slower on several threads.
+        state.keep(chances=state.predictor().estimator.fit(valid, seed))
 
 
 def reranker(state: ModelState) -> "Reranker | None":

@@ -1,18 +1,21 @@
 """One self-contained HTML page about a model."""
 
+import os
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
 
 from kgfit.inference.predictor import Predictor
-from kgfit.models import KGEModel, ModelState, PathRanker
 from kgfit.report import charts
 from kgfit.report.audit import QuickAudit
 from kgfit.report.entity_map import entity_map
 from kgfit.report.paths import drawing
-from kgfit.workflow import assess
+from kgfit.report.subject import Subject
+
+if TYPE_CHECKING:
+    from kgfit.models import KGEModel, PathRanker
 
 __all__ = ["page"]
 
@@ -30,28 +33,32 @@ _templates = jinja2.Environment(
 _templates.filters.update(whole="{:,.0f}".format, decimal="{:.3f}".format)
 
 
-def page(model: KGEModel | PathRanker, title: str = "Model report") -> str:
+def page(
+    model: "KGEModel | PathRanker | str | os.PathLike[str]", title: str = "Model report"
+) -> str:
     """The HTML: metrics beside the baselines', learning curves, a map and the top new facts.
 
     It has no script and loads nothing. What the model has no facts or history for is left out.
+
+    Args:
+        model: A model, or its file. One from `kgfit train` is quickest, as it holds its metrics.
     """
-    predictor = ModelState.of(model).predictor()
-    knowledge, before_refit = predictor.index.knowledge, predictor.fitted.before_refit
+    subject = Subject.saved(model) if isinstance(model, str | os.PathLike) else Subject.of(model)
+    predictor, assessment = subject.predictor, subject.assessment
+    knowledge = predictor.index.knowledge
     # After a refit, the curves with a validation MRR are those of the run that was assessed.
-    run, graph = before_refit or ModelState.of(model).record, knowledge.graph
-    held_out = np.asarray(graph.test if len(graph.test) else graph.valid)
-    is_unseen = len(held_out) and not knowledge.training.contains(held_out).any()
-    assessment = assess(model) if is_unseen or before_refit else None
-    work = len(knowledge.training) * model.num_nodes
+    run = predictor.fitted.before_refit or subject.record
+    work = len(knowledge.training) * knowledge.graph.num_nodes
     found = predictor.discover(k=_NEW_FACTS) if 0 < work <= _MOST_SEARCHED else None
     explained = []
     if found and predictor.fitted.second_stage:
         explained = [predictor.explainer.explain(np.array(fact), 1) for fact in found.ids]
     return _templates.get_template("page.html").render(
         title=title,
-        model=model,
+        graph=knowledge.graph,
+        channels=subject.channels,
         num_facts=len(knowledge.training),
-        kind=type(model).__name__,
+        kind=subject.kind,
         assessment=assessment,
         most_relations=_MOST_RELATIONS,
         curves=charts.learning_curves(run.history, run.kept_epoch),

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from kgfit.data.keys import first_equal, row_keys
+from kgfit.evidence.adjacency import Adjacency
 from kgfit.evidence.examples import Examples
 from kgfit.evidence.features import FEATURES, GRAPH_FEATURES
 from kgfit.evidence.first_stage import FirstStage
-from kgfit.evidence.fold_lists import FoldLists, Progress
-from kgfit.evidence.folds import Folds
+from kgfit.evidence.fold_evidence import FoldEvidence
+from kgfit.evidence.fold_lists import Progress
 from kgfit.evidence.network import Network, Scaling, Weights
 from kgfit.evidence.stage import SecondStage
-from kgfit.evidence.validation import Validation, has_linked_pairs
+from kgfit.evidence.validation import Shortlisted, Validation, has_linked_pairs
 from kgfit.evidence.verdict import Verdict
 from kgfit.layers.reranker import Reranker
 from kgfit.training.reranker_steps import BATCH_SIZE, NUM_ROUNDS, RerankerTrainer
@@ -47,10 +47,17 @@ def fit_second_stage(
         first_stage: The embedding, or `None` to rank by the graph alone.
         progress: Called with a step's name, how much of it is done, and its size.
     """
-    train_facts, valid_facts = (np.asarray(f).reshape(-1, 3) for f in (train_facts, valid_facts))
-    if not len(train_facts):
-        raise ValueError("The reranker learns from the training facts, but there are none.")
-    fitting = _Fitting(train_facts, valid_facts, num_nodes, num_relations, seed, progress)
+    progress = progress or (lambda *_: None)
+    sizes = num_nodes, num_relations
+    evidence = FoldEvidence.gather(train_facts, valid_facts, *sizes, seed, progress)
+    return fit_network(evidence, first_stage, progress)
+
+
+def fit_network(
+    evidence: FoldEvidence, first_stage: FirstStage | None, progress: Progress
+) -> Reranker:
+    """The rest of `fit_second_stage`, once the evidence of the folds has been gathered."""
+    fitting = _Fitting(evidence, progress)
     stage = fitting.fit_to_folds()
     if len(fitting.valid):
         stage = fitting.fit_to_validation(stage, first_stage)
@@ -63,34 +70,19 @@ def fit_second_stage(
 class _Fitting:
     """The data of one fit, and its two phases."""
 
-    fold_examples: Examples
     trainer: RerankerTrainer
 
-    def __init__(
-        self,
-        train: np.ndarray,
-        valid: np.ndarray,
-        num_nodes: int,
-        num_relations: int,
-        seed: int,
-        progress: Progress | None,
-    ) -> None:
-        self.random = np.random.default_rng(seed)
-        self.progress: Progress = progress or (lambda *_: None)
-        self.folds = Folds(train, num_nodes, num_relations, self.random)
-        self.graph = self.folds.graph_of(train)
-        valid = valid[first_equal(row_keys(*valid.T)) == np.arange(len(valid))]
-        is_known = self.graph.holds(valid[:, 0], valid[:, 1], valid[:, 2:])[:, 0]
-        self.valid = self.random.permutation(valid[~is_known])
+    def __init__(self, evidence: FoldEvidence, progress: Progress) -> None:
+        self.graph, self.valid, self.rules = evidence.graph, evidence.valid, evidence.rules
+        self.fold_examples, self.random = evidence.examples, evidence.random
+        self.progress = progress
 
     def fit_to_folds(self) -> SecondStage:
-        folds = FoldLists(self.folds, self.valid, self.random, self.progress)
-        measured = folds.rules(self.graph)
-        examples = self.fold_examples = folds.examples(measured)
+        examples = self.fold_examples
         neutral = Scaling(np.zeros(len(FEATURES), np.float32), np.ones(len(FEATURES), np.float32))
         scaling = _rescaled(neutral, examples, slice(len(GRAPH_FEATURES)))
         network = Network(scaling, Weights.initial(self.graph.num_relations, self.random))
-        stage = SecondStage(measured.rules, network, Verdict())
+        stage = SecondStage(self.rules, network, Verdict())
         self.trainer = RerankerTrainer(stage)
         if not len(examples):
             return stage
@@ -108,7 +100,7 @@ class _Fitting:
         judged = taught[:_MOST_TO_JUDGE]
         if first_stage is None or len(taught) < _LEAST_TO_TUNE or not len(self.fold_examples):
             taught = taught[:0]
-        total, done = 2 * (len(taught) + len(judged)), 0
+        total, done = 2 * max(len(taught), len(judged)), 0
 
         def on_queries(count: int) -> None:
             nonlocal done
@@ -117,22 +109,27 @@ class _Fitting:
 
         validation = Validation(
             self.graph,
-            self.folds.graph_of(self.valid),
+            Adjacency.of(self.valid, self.graph.num_nodes, self.graph.num_relations),
             stage.rules,
             first_stage,
             keeps_linked=has_linked_pairs(self.valid, self.graph),
             on_queries=on_queries,
         )
-        trials = [(stage, judged)]
+        trials: list[tuple[SecondStage, Shortlisted]]
         if len(taught):
-            halves = [validation.examples(taught[half::2], self.random) for half in range(2)]
+            halves, shortlisted = zip(
+                *(validation.examples(taught[at::2], judged[at::2], self.random) for at in (0, 1)),
+                strict=True,
+            )
             scaling = _rescaled(stage.network.scaling, halves[0], slice(len(GRAPH_FEATURES), None))
             stage = replace(stage, network=Network(scaling, stage.network.weights))
-            trials = [(self._tuned(stage, halves[1 - half]), judged[half::2]) for half in range(2)]
+            trials = [(self._tuned(stage, halves[1 - at]), shortlisted[at]) for at in (0, 1)]
             pairs = zip(*(tuned.network.weights for tuned, _ in trials), strict=True)
             mean = Weights(*((one + other) / 2 for one, other in pairs))
             stage = replace(stage, network=Network(scaling, mean))
-        verdict = validation.verdict(trials)
+        else:
+            trials = [(stage, validation.shortlisted(judged))]
+        verdict = validation.verdict(trials, len(judged))
         self.progress("Validating", total, total)
         return replace(stage, verdict=verdict)
 

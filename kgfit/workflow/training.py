@@ -1,8 +1,9 @@
 """The whole run: choose the regularization, train, rerank, assess, refit and save."""
 
+import contextlib
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +18,11 @@ from kgfit.storage.atomic import check_writable
 from kgfit.workflow.assessment import assess
 from kgfit.workflow.checkpoints import Checkpoints, interrupted_path
 from kgfit.workflow.epochs import DIVERGED, Epochs, Progress, validation
+from kgfit.workflow.head_start import head_start
 from kgfit.workflow.plan import PATHS, Plan
+
+if TYPE_CHECKING:
+    from kgfit.models.reranking import Gatherer
 
 _TRIAL_WEIGHTS, _TRIAL_EPOCHS = (0.01, 0.05, 0.1), 5
 # The trial runs up to this many facts × channels, where it takes some seconds.
@@ -51,6 +56,14 @@ def train(
     if plan.model == PATHS:
         return _train_paths(graph, plan, out, progress)
     model = plan.build(graph)
+    with head_start(model) if plan.rerank else contextlib.nullcontext() as gather:
+        return _train_embedding(model, plan, out, gather, progress)
+
+
+def _train_embedding(
+    model: KGEModel, plan: Plan, out: Any, gather: "Gatherer | None", progress: Progress
+) -> tuple[KGEModel, dict[str, Any] | None]:
+    graph = model.graph
     checkpoints = None if out is None else Checkpoints(Path(out), graph, (plan, model.recipe))
     patience = plan.patience_for(model.recipe, len(graph.train))
     epochs = Epochs(model, "training", patience, checkpoints, progress)
@@ -60,7 +73,7 @@ def train(
             model.compile(recipe=model.recipe.replace(**chosen))
         epochs.run(graph.train, validate=len(graph.valid) > 0)
         if plan.rerank:
-            add_reranker(model, progress)
+            add_reranker(model, progress, gather)
         assessment = _assessed(model, plan, progress)
         if plan.refit and assessment:
             fresh = plan.build(graph, **chosen, epochs=model.record.kept_epoch)
@@ -75,16 +88,19 @@ def train(
             raise
         raise Interrupted(_save_unfinished(epochs, Path(out))) from None
     if out is not None and checkpoints:
-        model.save(out)
+        _save(model, out, assessment)
         checkpoints.remove()
     return model, assessment
 
 
-def add_reranker(model: KGEModel | PathRanker, progress: Progress) -> None:
+def add_reranker(
+    model: KGEModel | PathRanker, progress: Progress, gather: "Gatherer | None" = None
+) -> None:
     """Fits the second stage on the graph's validation facts, and says what it gains."""
     progress.advance("evidence", 0, 0, {})
-    state = ModelState.of(model)
-    reranking.fit_reranker(state)
+    state, valid = ModelState.of(model), np.asarray(model.graph.valid)
+    gather = gather or reranking.gatherer(state.knowledge, valid, model.seed)
+    reranking.fit_stage(state, valid, gather, lambda *_: None)
     progress.note(str(state.predictor().fitted.verdict))
 
 
@@ -126,8 +142,19 @@ def _train_paths(
         state.know(state.knowledge.after_fitting(state.knowledge.held_out))
         state.keep(before_refit=BeforeRefit(assessment, [], None))
     if out is not None:
-        model.save(out)
+        _save(model, out, assessment)
     return model, assessment
+
+
+def _save(model: KGEModel | PathRanker, out: Path, assessment: dict[str, Any] | None) -> None:
+    """Saves the model with its assessment, which spares `kgfit report` the ranking."""
+    record = ModelState.of(model).record
+    # After a refit, the model itself holds the assessment from before.
+    record.assessment = None if record.fitted.before_refit else assessment
+    try:
+        model.save(out)
+    finally:
+        record.assessment = None
 
 
 def _refit(epochs: Epochs, assessed: KGEModel, assessment: dict[str, Any]) -> None:

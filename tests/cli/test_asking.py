@@ -175,3 +175,16 @@ def test_a_model_of_ones_own_is_opened_once_its_module_is_imported(
     assert "Cannot import absent" in cli(f"{command} --import absent").err
     rows = cli(f"{command} --import '{module}'").json()
     assert column(rows, "tail") == model.predict_tails("p0", "with").labels
+
+
+def test_only_the_file_that_train_wrote_holds_its_assessment(project, saved, tmp_path, monkeypatch):
+    from kgfit.report.subject import Subject
+
+    saved.save(tmp_path / "again.keras")
+    measured = Subject.of(saved)
+    monkeypatch.setattr("kgfit.workflow.assess", lambda _: {"title": "Assessed anew"})
+    stored = Subject.saved(project / "model.keras")
+    assert stored.assessment == measured.assessment
+    assert (stored.kind, stored.channels) == ("ComplEx", 8)
+    assert stored.record.history == measured.record.history
+    assert Subject.saved(tmp_path / "again.keras").assessment == {"title": "Assessed anew"}
