@@ -2,15 +2,24 @@
 
 Each backend's module defines the same names:
 
+- `accelerator()`: the name of the GPU or TPU that tensors go to, or `None` if they stay on the CPU.
+- `has_xla()`: whether XLA can compile for that device.
+- `is_out_of_memory(error)`: whether an exception says that the device is full.
 - `value_and_grad(function, variables)`: the value of `function()` and its gradients.
 - `take_rows(table, ids)`: `table[ids]`, for ids known to be in range.
 - `sum_rows(rows, ids, size)`: a table of `size` rows, each the sum of the `rows` with its id.
 - `write_rows(variable, ids, rows, source)`: `variable[ids] = rows[source]`, in place.
-- `count_true(*masks)`: for each matrix of booleans or int32, the sum of each row as an int32.
+- `take_cells(matrix, rows, columns)`: `matrix[rows, columns]`, for cells known to be in range.
+- `hide(scores, cells, columns)`: the scores, in place where that is possible, with -inf in the
+  cells `(2, n)`, which end in a padding of -1, and in the columns that booleans mark.
+- `count_below(scores, rows, limits)`: for each of `rows`, two for every score below its limit plus
+  one for every score equal to it, as an int32.
+- `sum_int32(matrix)`: the sum of each row, which wraps around.
 - `optimization_barrier(tensor)`: the tensor and its gradient, computed once, not inside each use.
 - `products(left, right)`: `left @ right.T`, with the fastest gradient.
 - `cos_sin(angles)`: their cosines and their sines.
 - `compiled(function, variables)`: a fast, gradient-free `function`, which may read `variables`.
+  Its products keep all of float32's digits, where a GPU would round them to TF32 unasked.
 - `version(variables)`: a value that stays equal only while the variables are unchanged.
 - `is_concrete(tensor)`: whether the host can read the tensor now.
 - `no_grad()`: a context that records nothing for gradients.
@@ -36,11 +45,17 @@ if NAME not in ("jax", "torch", "tensorflow"):
 
 _native = import_module(f"kgfit.backend.on_{NAME}")
 
+accelerator = _native.accelerator
+has_xla = _native.has_xla
+is_out_of_memory = _native.is_out_of_memory
 value_and_grad = _native.value_and_grad
 take_rows = _native.take_rows
 sum_rows = _native.sum_rows
 write_rows = _native.write_rows
-count_true = _native.count_true
+take_cells = _native.take_cells
+hide = _native.hide
+count_below = _native.count_below
+sum_int32 = _native.sum_int32
 optimization_barrier = _native.optimization_barrier
 products = _native.products
 cos_sin = _native.cos_sin
@@ -51,6 +66,12 @@ no_grad = _native.no_grad
 host_view = _native.host_view
 train_step = _native.train_step
 make_train_function = _native.make_train_function
+
+
+def device() -> str:
+    """Where the work is done, in words, such as "the CPU with JAX"."""
+    library = {"jax": "JAX", "tensorflow": "TensorFlow"}.get(NAME, NAME)
+    return f"{accelerator() or 'the CPU'} with {library}"
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Refuse what cannot fit before it is allocated: the system would kill the process instead."""
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
 
+from kgfit import backend
 from kgfit.backend import placement
 
 # Anything smaller is not worth asking the system about.
@@ -30,6 +32,17 @@ def require(size: int, what: str, way_out: str, devices: tuple[int, int] = (1, 1
             f"{what} would take {_readable(size)}{divided}, but only {_readable(free)} of memory "
             f"is free. {way_out}"
         )
+
+
+@contextlib.contextmanager
+def explained(what: str, way_out: str) -> Iterator[None]:
+    """Turns a backend's own error for a full device into `MemoryError`, as `require` raises."""
+    try:
+        yield
+    except Exception as error:
+        if not backend.is_out_of_memory(error):
+            raise
+        raise MemoryError(f"{what} ran out of memory on {backend.device()}. {way_out}") from error
 
 
 def free_on_host() -> int:

@@ -17,6 +17,20 @@ no_grad = contextlib.nullcontext
 _IN_RANGE: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
+def accelerator() -> str | None:
+    device = jax.local_devices()[0]
+    return None if device.platform == "cpu" else device.device_kind
+
+
+def has_xla() -> bool:
+    return True
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    is_xlas = isinstance(error, jax.errors.JaxRuntimeError | ValueError)
+    return is_xlas and str(error).startswith("RESOURCE_EXHAUSTED")
+
+
 class _Scope(keras.StatelessScope):
     """A stateless scope that sees its parent's values and remembers which variables it assigned."""
 
@@ -71,10 +85,24 @@ def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> No
     variable.assign(variable.value.at[targets].set(rows, mode="drop", wrap_negative_indices=False))
 
 
-def count_true(*masks: Any) -> tuple[Any, ...]:
+def take_cells(matrix: Any, rows: Any, columns: Any) -> Any:
+    return matrix.at[rows, columns].get(**_IN_RANGE)
+
+
+def hide(scores: Any, cells: Any, columns: Any) -> Any:
+    scores = scores.at[cells[0], cells[1]].set(-math.inf, mode="drop", wrap_negative_indices=False)
+    return jax.numpy.where(columns, -math.inf, scores)
+
+
+def count_below(scores: Any, rows: Any, limits: Any) -> Any:
+    scores, limits = take_rows(scores, rows), limits[:, None]
     # Only a reduction of several operands is fused with the comparisons that feed it.
-    counts = tuple(mask.astype("int32") for mask in masks)
-    return jax.lax.reduce(counts, (0,) * len(masks), lambda a, b: tuple(map(add, a, b)), (1,))
+    counts = (scores < limits).astype("int32"), (scores <= limits).astype("int32")
+    return add(*jax.lax.reduce(counts, (0, 0), lambda a, b: tuple(map(add, a, b)), (1,)))
+
+
+def sum_int32(matrix: Any) -> Any:
+    return jax.lax.reduce(matrix, 0, add, (1,))
 
 
 @jax.custom_vjp
@@ -102,8 +130,14 @@ def _gradients_of_products(operands: tuple[Any, Any], upstream: Any) -> tuple[An
 products.defvjp(lambda left, right: (products(left, right), (left, right)), _gradients_of_products)
 
 
-@jax.custom_jvp
 def cos_sin(angles: Any) -> tuple[Any, Any]:
+    if accelerator():
+        return jax.numpy.cos(angles), jax.numpy.sin(angles)
+    return _cos_sin_by_series(angles)
+
+
+@jax.custom_jvp
+def _cos_sin_by_series(angles: Any) -> tuple[Any, Any]:
     """By Taylor's series for half the angle, as on a CPU XLA's own take one element at a time."""
     turns = jax.numpy.round(angles / math.tau)
     # Subtracting a turn in two parts, of which the first multiplies exactly, keeps the low bits.
@@ -117,16 +151,16 @@ def cos_sin(angles: Any) -> tuple[Any, Any]:
     )
 
 
-@cos_sin.defjvp
+@_cos_sin_by_series.defjvp
 def _tangents_of_cos_sin(angles: tuple[Any], tangents: tuple[Any]) -> tuple[Any, Any]:
-    cos, sin = cos_sin(*angles)
+    cos, sin = _cos_sin_by_series(*angles)
     return (cos, sin), (-sin * tangents[0], cos * tangents[0])
 
 
 def _jit(
     function: Callable[..., Any], vector_bits: int = 256, **options: Any
 ) -> Callable[..., Any]:
-    if jax.default_backend() == "cpu":
+    if not accelerator():
         options["compiler_options"] = {
             # It drops the barriers before fusion, which then repeats a row's work for each channel.
             "xla_disable_hlo_passes": "cse_barrier_expander",
@@ -137,7 +171,8 @@ def _jit(
 
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
     def pure(values: list[Any], *arguments: Any) -> Any:
-        with _Scope(zip(variables, values, strict=True)):
+        precision = jax.default_matmul_precision("highest" if accelerator() else None)
+        with _Scope(zip(variables, values, strict=True)), precision:
             return function(*arguments)
 
     # Where the processor has them, the widest vectors speed up ranking, but not a training step.

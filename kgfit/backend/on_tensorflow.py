@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,6 +11,20 @@ import keras
 import tensorflow as tf
 
 no_grad = contextlib.nullcontext
+
+
+def accelerator() -> str | None:
+    if not (gpus := tf.config.get_visible_devices("GPU")):
+        return None
+    return tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU")
+
+
+def has_xla() -> bool:
+    return not (sys.platform == "darwin" and accelerator())
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, tf.errors.ResourceExhaustedError)
 
 
 def value_and_grad(
@@ -35,8 +51,27 @@ def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> No
     variable.value.scatter_update(tf.IndexedSlices(tf.gather(rows, source), ids))
 
 
-def count_true(*masks: Any) -> tuple[Any, ...]:
-    return tuple(tf.reduce_sum(tf.cast(mask, "int32"), 1) for mask in masks)
+def take_cells(matrix: Any, rows: Any, columns: Any) -> Any:
+    return tf.gather_nd(matrix, tf.stack([rows, columns], axis=1))
+
+
+def hide(scores: Any, cells: Any, columns: Any) -> Any:
+    lowest = tf.constant(-math.inf, scores.dtype)
+    # A cell out of range is an error without XLA. So the padding repeats the first cell or, if
+    # there is none, writes the first score back.
+    value = tf.where(cells[0, 0] >= 0, lowest, scores[0, 0])
+    cells = tf.transpose(tf.where(cells >= 0, cells, tf.maximum(cells[:, :1], 0)))
+    scores = tf.tensor_scatter_nd_update(scores, cells, tf.fill(cells.shape[:1], value))
+    return tf.where(columns, lowest, scores)
+
+
+def count_below(scores: Any, rows: Any, limits: Any) -> Any:
+    scores, limits = tf.gather(scores, rows), limits[:, None]
+    return sum_int32(tf.cast(scores < limits, "int32") + tf.cast(scores <= limits, "int32"))
+
+
+def sum_int32(matrix: Any) -> Any:
+    return tf.reduce_sum(matrix, 1)
 
 
 def optimization_barrier(tensor: Any) -> Any:
@@ -53,7 +88,17 @@ def cos_sin(angles: Any) -> tuple[Any, Any]:
 
 def compiled(function: Callable[..., Any], variables: Sequence[keras.Variable]) -> Callable:
     # TensorFlow counts traces by code object, which a partial lacks, and warns at five in all.
-    return tf.function(functools.partial(function), jit_compile=True, autograph=False)
+    graph = tf.function(functools.partial(function), jit_compile=has_xla(), autograph=False)
+
+    def run(*arguments: Any) -> Any:
+        rounds = tf.config.experimental.tensor_float_32_execution_enabled()
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+        try:
+            return graph(*arguments)
+        finally:
+            tf.config.experimental.enable_tensor_float_32_execution(rounds)
+
+    return run
 
 
 def version(variables: Sequence[keras.Variable]) -> object:

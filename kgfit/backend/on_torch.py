@@ -1,12 +1,32 @@
 """The backend seam on torch."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import torch
 
+from kgfit.scoring.arrays import STRIP
+
 no_grad = torch.no_grad
+
+
+def accelerator() -> str | None:
+    device = keras.ops.zeros(()).device  # Keras has no public name for the device that it chose.
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return None if device.type in ("cpu", "meta") else device.type
+
+
+def has_xla() -> bool:
+    return False
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    # Apple's GPU raises no class of its own.
+    is_apples = isinstance(error, RuntimeError) and "MPS backend out of memory" in str(error)
+    return is_apples or isinstance(error, torch.OutOfMemoryError)
 
 
 def value_and_grad(
@@ -30,8 +50,30 @@ def write_rows(variable: keras.Variable, ids: Any, rows: Any, source: Any) -> No
     variable.value.index_copy_(0, ids.long(), rows.index_select(0, source))
 
 
-def count_true(*masks: Any) -> tuple[Any, ...]:
-    return tuple(mask.sum(1, dtype=torch.int32) for mask in masks)
+def take_cells(matrix: Any, rows: Any, columns: Any) -> Any:
+    return matrix[rows, columns]
+
+
+def hide(scores: Any, cells: Any, columns: Any) -> Any:
+    scores = scores.contiguous()  # A broadcast row would share its memory with the others.
+    scores[*cells[:, cells[0] >= 0]] = -math.inf
+    return scores.index_fill_(1, columns.nonzero()[:, 0], -math.inf)
+
+
+def count_below(scores: Any, rows: Any, limits: Any) -> Any:
+    # Temporaries as large as the scores would be paged in afresh for every block.
+    step = max((STRIP if scores.is_cpu else 128 * STRIP) // scores.shape[1], 1)
+    counts = []
+    for part, limit in zip(rows.split(step), limits[:, None].split(step), strict=True):
+        strip = scores.index_select(0, part)
+        # Comparisons are vectorised only where they give floats, which count exactly up to 2²⁴.
+        below = torch.lt(strip, limit, out=torch.empty_like(strip)).sum(1)
+        counts.append(below.int() + strip.le_(limit).sum(1).int())
+    return torch.cat(counts)
+
+
+def sum_int32(matrix: Any) -> Any:
+    return matrix.sum(1, dtype=torch.int32)
 
 
 def optimization_barrier(tensor: Any) -> Any:

@@ -1,7 +1,7 @@
 """An embedding's scores, compiled for the Keras backend."""
 
 from collections.abc import Callable, Hashable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import keras
@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from kgfit import backend
-from kgfit.backend import Tensor, sharding
+from kgfit.backend import Tensor, memory, sharding, tables
 from kgfit.backend.precision import full_precision
 from kgfit.checks import NonFiniteError
 from kgfit.inference.scorers import EmbeddingScorer
@@ -17,6 +17,9 @@ from kgfit.scoring.embedding import Embedding
 
 # Up to so many queries, NumPy answers before the backend has compiled or even been called.
 _FEW_QUERIES = 64
+# An accelerator has no cache to stay in, and waits for the host between small blocks.
+_ACCELERATOR_ROOM = 8
+_explained = partial(memory.explained, "Scoring", tables.SMALLER)
 
 
 class BackendScorer(EmbeddingScorer):
@@ -36,13 +39,15 @@ class BackendScorer(EmbeddingScorer):
     ) -> None:
         super().__init__(embedding)
         self.devices = sharding.device_counts()[0]
+        self.ranking_room = _ACCELERATOR_ROOM if backend.accelerator() else 1
         self._model, self._variables, self._in_numpy = model, list(model.variables), in_numpy
         self._kernels: dict[Hashable, Callable] = {}
         self.forget()
 
     def forget(self) -> None:
         """Drops what was derived from the weights, so that a step can overwrite them in place."""
-        self._encoded, self._kept, self.generation = (), {}, self.generation + 1
+        self._encoded, self.generation = (), self.generation + 1
+        self._kept, self._kept_floats = {}, 0
         self._version: object = None
         self._checksums: list[float] | None = None
         self._on_host: EmbeddingScorer | None = None
@@ -86,11 +91,12 @@ class BackendScorer(EmbeddingScorer):
     def compiled(self, key: Hashable, function: Callable[..., Any]) -> Callable[..., Any]:
         if key not in self._kernels:
             exact = full_precision(self._model)(function)
-            self._kernels[key] = backend.compiled(exact, self._variables)
+            self._kernels[key] = _explained()(backend.compiled(exact, self._variables))
         return self._kernels[key]
 
     def fetch(self, tensor: Tensor) -> np.ndarray:
-        return backend.to_numpy(tensor)
+        with _explained():  # JAX reports a failure only once the result is asked for.
+            return backend.to_numpy(tensor)
 
     def for_queries(self, count: int) -> EmbeddingScorer:
         if count > _FEW_QUERIES or self._in_numpy is None:
@@ -114,7 +120,7 @@ class BackendScorer(EmbeddingScorer):
             values = ops.cast(ops.convert_to_tensor(weight), "float32")
             values = ops.reshape(values, (values.shape[0] if values.shape else 1, -1))
             # On torch, `ops.sum` would first copy the whole table as int64.
-            (rows,) = backend.count_true(ops.view(values, "int32"))
+            rows = backend.sum_int32(ops.view(values, "int32"))
             bits.append(ops.sum(rows * ops.arange(1, 2 * rows.shape[0], 2, dtype="int32")))
             columns = ops.sum(values, axis=0)
             totals.append(ops.sum(columns * ops.arange(1, columns.shape[0] + 1, dtype="float32")))

@@ -76,9 +76,11 @@ def embedding(name: str, count: int, channels: int, rows: Rows) -> keras.layers.
     at_once = layout is None and count * channels <= BLOCK
     initializer = (lambda shape, dtype=None: rows(0, count)) if at_once else _Full(0.0, layout)
     layer = keras.layers.Embedding(count + -count % devices[0], channels, initializer, name=name)
-    layer.build()
-    if not at_once:
-        fill(layer.embeddings, count, rows)
+    with memory.explained(f"A table of {count:,} rows", SMALLER):
+        layer.build()
+        is_loading = _most_reals.get() < math.inf  # A file's weights will then overwrite it.
+        if not (at_once or is_loading):
+            fill(layer.embeddings, count, rows)
     return layer
 
 
@@ -107,7 +109,8 @@ def build_slots(optimizer: keras.Optimizer, variables: Sequence[keras.Variable])
 
     vars(inner)["add_variable_from_reference"] = add_large_slot
     try:
-        optimizer.build(variables)
+        with memory.explained("The optimizer's state", SMALLER):
+            optimizer.build(variables)
     finally:
         del vars(inner)["add_variable_from_reference"]
 

@@ -62,7 +62,7 @@ def train(
     check_writable(out, [".keras"])
     graph = source.load(data)
     with claimed_for_model(out, graph, [*input_files(data), *source.tables], overwrite):
-        from kgfit import workflow
+        from kgfit import backend, workflow
         from kgfit.cli.progress import ShownProgress
 
         plan = workflow.Plan(
@@ -78,6 +78,7 @@ def train(
         )
         for line in described(graph).split("\n"):
             note(line)
+        note(f"Training on {backend.device()}.")
         try:
             with ShownProgress() as progress:
                 _, assessment = workflow.train(graph, plan, out, progress)

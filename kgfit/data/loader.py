@@ -8,6 +8,7 @@ import numpy as np
 
 from kgfit import checks
 from kgfit.data.graph import KnowledgeGraph
+from kgfit.data.tensors import as_array
 from kgfit.data.triplets import Triplets, as_numbers
 
 
@@ -81,7 +82,7 @@ class KGTripletLoader:
 def stack_ids(head_index: Any, rel_type: Any, tail_index: Any) -> np.ndarray:
     """Three vectors of ids, from any backend, as one `(n, 3)` int32 array."""
     columns = {"head_index": head_index, "rel_type": rel_type, "tail_index": tail_index}
-    arrays = [np.asarray(ids.cpu() if hasattr(ids, "is_cuda") else ids) for ids in columns.values()]
+    arrays = [as_array(ids) for ids in columns.values()]
     shapes = [array.shape for array in arrays]
     if len(set(shapes)) > 1 or len(shapes[0]) != 1:
         raise ValueError(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kgfit.data.tensors import as_array
 from kgfit.data.vocabulary import Vocabulary
 
 
@@ -16,7 +17,7 @@ def ids_in(vocabulary: Vocabulary, given: Any) -> np.ndarray:
         given = list(given)
     is_list = isinstance(given, list | tuple)
     is_column = hasattr(given, "to_pylist") or hasattr(given, "to_frame")  # Arrow, pandas, Polars
-    if is_column or np.asarray(given[:1] if is_list else given).dtype.kind not in "iufb":
+    if is_column or as_array(given[:1] if is_list else given).dtype.kind not in "iufb":
         return vocabulary.ids([given] if given is None else given)
     if is_list or np.isscalar(given):
         _refuse_ambiguous(vocabulary, np.ravel(given))

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgfit import display
+from kgfit.data.tensors import as_array
 
 if TYPE_CHECKING:
     from kgfit.data.graph import KnowledgeGraph
@@ -25,7 +26,7 @@ class Triplets:
     """
 
     def __init__(self, graph: KnowledgeGraph, ids: Any, weights: Any = None) -> None:
-        ids = np.asarray(ids)
+        ids = as_array(ids)
         if ids.shape == (0,):
             ids = ids.reshape(0, 3)
         if ids.ndim != 2 or ids.shape[1] != 3:
@@ -102,7 +103,7 @@ def as_numbers(facts: Any) -> np.ndarray | None:
     """The facts as an array, if they are an array or a tensor of numbers and so hold no labels."""
     if isinstance(facts, Triplets) or hasattr(facts, "columns") or not hasattr(facts, "__array__"):
         return None
-    array = np.asarray(facts.detach().cpu().numpy() if hasattr(facts, "detach") else facts)
+    array = as_array(facts)
     return array if array.dtype.kind in "iufbc" else None
 
 
@@ -128,7 +129,7 @@ def _private(array: np.ndarray, dtype: type) -> np.ndarray:
 
 def checked_weights(weights: Any, count: int) -> np.ndarray:
     """One float32 for each of `count` facts."""
-    weights = np.asarray(weights)
+    weights = as_array(weights)
     if weights.shape != (count,) or weights.dtype.kind not in "fiub":
         raise ValueError(
             f"Weights are one number a fact, of shape ({count},). "

@@ -21,6 +21,7 @@ from kgfit.data.labels import (
     to_numpy,
 )
 from kgfit.data.lookup import AMBIGUOUS, MISSING, IriEndings, Lookup, positions_of, where
+from kgfit.data.tensors import as_array
 
 # Ids are 32-bit, and models number the inverse of a relation after all the relations.
 MOST_LABELS = {"entity": 2**31 - 1, "relation": 2**30 - 1}
@@ -138,7 +139,7 @@ class Vocabulary:
 
     def checked(self, ids: Any) -> np.ndarray:
         """The ids as an array, if they are whole numbers within range."""
-        ids = np.asarray(ids)
+        ids = as_array(ids)
         if not ids.size:
             return ids.astype(np.int32)
         if ids.dtype.kind not in "iu":

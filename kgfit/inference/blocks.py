@@ -19,7 +19,7 @@ MOST_COLUMNS = 4096
 # Higher blocks multiply no faster, and waste more on filling up the last.
 _MOST_ROWS = 512
 # Blocks of queries whose vectors are kept while the chunks pass.
-_GROUP = 32
+GROUP = 32
 # A matrix product rounds the columns past its last whole tile differently, which would hide ties.
 _LANES = 16
 
@@ -30,10 +30,11 @@ class Chunk:
     def __init__(self, ids: np.ndarray, width: int, barred: np.ndarray | None) -> None:
         self.size, self.first, self.last = len(ids), int(ids[0]), int(ids[-1])
         self.ids = filled(ids, width).astype(np.int32)
-        self._barred = np.arange(width) >= len(ids)
+        #: `(width,)`: the filling and the barred entities.
+        self.barred = np.arange(width) >= len(ids)
         self._is_range = self.last - self.first + 1 == self.size
         if barred is not None:
-            self._barred |= barred[self.ids]
+            self.barred |= barred[self.ids]
 
     def columns(self, ids: np.ndarray) -> np.ndarray:
         """The column of each id, or -1 if it is not in this chunk."""
@@ -47,7 +48,7 @@ class Chunk:
         # On a 64-byte boundary, a backend on the CPU reads it without a copy.
         memory = np.empty(height * len(self.ids) + 64, bool)
         mask = memory[-memory.ctypes.data % 64 :][: len(memory) - 64].reshape(height, -1)
-        mask[:] = self._barred
+        mask[:] = self.barred
         return mask
 
     def mark(self, mask: np.ndarray, rows: np.ndarray, ids: np.ndarray) -> None:
@@ -74,6 +75,7 @@ class Blocks:
 
     Args:
         barred: `(num_nodes,)`, entities that are scored but masked for every query.
+        room: How many times larger than a CPU's the blocks may be.
     """
 
     def __init__(
@@ -83,25 +85,27 @@ class Blocks:
         roles: np.ndarray,
         candidates: np.ndarray,
         barred: np.ndarray | None = None,
+        room: int = 1,
     ) -> None:
         # By role, so that a block has few; a hub's query comes again and again.
         keys = roles.astype(np.int64) << 32 | anchors
         self._order = np.argsort(keys, kind="stable")
         self._keys, self._query_ids = np.unique(keys[self._order], return_inverse=True)
 
-        scores, total = max(BUDGET // scorer.cost, 1), len(candidates)
+        scores, total = max(room * BUDGET // scorer.cost, 1), len(candidates)
         if scorer.is_compiled:  # Lists of candidates share a few widths.
             total = min(max(1 << (total - 1).bit_length(), 256), scorer.num_nodes)
         is_one_chunk = total <= max(min(MOST_COLUMNS, scores), scores // 256)
-        most_rows = max(scores // total if is_one_chunk else math.isqrt(scores), 1)
-        most_rows = min(1 << most_rows.bit_length() - 1, _MOST_ROWS)
+        # Two blocks are under way at a time, and near the whole budget each they are paged in too.
+        most_rows = max(2 * scores // 3 // total if is_one_chunk else math.isqrt(scores), 1)
+        most_rows = min(1 << most_rows.bit_length() - 1, room * _MOST_ROWS)
         self.height = scorer.padded(len(self._keys), most_rows)
         #: The most queries in a block.
         repeats = len(keys) / max(len(self._keys), self.height)
         self.capacity = self.height * next(n for n in (4, 5, 8) if n >= min(4 * repeats, 8)) // 4
         count = 1 if is_one_chunk else -(-total // max(scores // 4 // self.height, 1))
         # For a few queries, the candidates' vectors are far larger than their scores.
-        widest = max(_CHUNK_FLOATS // scorer.channels, 2 * self.height, MOST_COLUMNS)
+        widest = max(room * _CHUNK_FLOATS // scorer.channels, 2 * self.height, MOST_COLUMNS)
         count = max(count, -(-total // widest))
         self.width = -(-total // (count * scorer.devices)) * scorer.devices
         self.scorer, self._candidates, self._barred = scorer, candidates, barred
@@ -137,7 +141,7 @@ class Blocks:
         self, own_candidates: Callable[[Block], np.ndarray] | None
     ) -> Iterator[tuple[Block, Chunk, Any]]:
         blocks = self._blocks()
-        while group := list(itertools.islice(blocks, 1 if own_candidates else _GROUP)):
+        while group := list(itertools.islice(blocks, 1 if own_candidates else GROUP)):
             ids = own_candidates(group[0]) if own_candidates else self._candidates
             for start in range(0, len(ids), self.width):
                 chunk = self._chunk(ids[start : start + self.width])

@@ -8,6 +8,7 @@ import numpy as np
 from kgfit import checks
 from kgfit.checks import NonFiniteError
 from kgfit.data.knowledge import FactIndex
+from kgfit.data.tensors import as_array
 from kgfit.inference.progress import progress_bar
 from kgfit.inference.scorers import Scorer
 
@@ -31,7 +32,7 @@ def checked_negatives(
             "`negatives` needs an array for each side that is ranked. Give "
             '{"head": ..., "tail": ...}, or name the one `side`.'
         )
-    arrays = [np.asarray(given[side]) for side in sides]
+    arrays = [as_array(given[side]) for side in sides]
     for array in arrays:
         if array.ndim != 2 or len(array) != num_facts or not 0 < array.shape[1] <= MOST_NEGATIVES:
             raise ValueError(

@@ -1,14 +1,15 @@
 """Sources of scores for blocks of queries and candidates."""
 
+import dataclasses
 from collections.abc import Callable, Hashable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from kgfit.scoring.arrays import Tensor, namespace
 from kgfit.scoring.embedding import Embedding
-from kgfit.scoring.interaction import Asked
+from kgfit.scoring.interaction import Asked, Interaction
 
 # Candidates' vectors are kept between calls up to this many floats.
 _KEPT_FLOATS = 2**25
@@ -26,6 +27,8 @@ class Scorer:
     is_compiled = False
     #: How many devices divide a chunk of candidates.
     devices = 1
+    #: How many times larger than a CPU's its blocks are for ranks, which fetch no scores.
+    ranking_room = 1
     #: Rises whenever the weights behind the scores change.
     generation = 0
 
@@ -41,7 +44,7 @@ class Scorer:
         return anchors, roles
 
     def scores(self, queries: Any, candidates: Any) -> Tensor:
-        """The scores `(queries, candidates)`."""
+        """The scores `(queries, candidates)`, which the caller may overwrite."""
         raise NotImplementedError
 
     def lists(self, anchors: np.ndarray, roles: np.ndarray, ids: np.ndarray) -> np.ndarray:
@@ -77,6 +80,10 @@ class Scorer:
         """`for_queries` for so many single scores."""
         return self.for_queries(count // 1024)
 
+    def for_ranks(self) -> "Scorer":
+        """The quickest scorer that puts each query's candidates in the same order."""
+        return self
+
     # A scorer on the Keras backend overrides these four.
 
     def compiled(self, key: Hashable, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -111,7 +118,8 @@ class EmbeddingScorer(Scorer):
         self.cost, self.offset = self.interaction.cost, self.interaction.offset
         self.channels = self.interaction.width
         self._encoded = encoded
-        self._kept: dict[tuple[int, int, int], tuple[Tensor, ...]] = {}
+        self._kept: dict[tuple[str, int, int, int], tuple[Tensor, ...]] = {}
+        self._kept_floats = 0
 
     @cached_property
     def cosines(self) -> "EmbeddingScorer":
@@ -119,23 +127,32 @@ class EmbeddingScorer(Scorer):
         return EmbeddingScorer(self.embedding.cosines(), self._encoded)
 
     def candidates(self, ids: np.ndarray) -> tuple[Tensor, ...]:
-        key = int(ids[0]), int(ids[-1]), len(ids)
+        return self.columns("columns", self.interaction, ids)
+
+    def columns(self, name: str, interaction: Interaction, ids: np.ndarray) -> tuple[Tensor, ...]:
+        """These entities as `interaction` prepares them. `name` stands for that interaction."""
+        key = name, int(ids[0]), int(ids[-1]), len(ids)
         is_all = len(ids) == self.num_nodes and not self.is_compiled  # Else it may be filled up.
         is_range = is_all or np.diff(ids).max(initial=0) <= 1
         if is_range and key in self._kept:
             return self._kept[key]
-        columns = self.compiled("columns", self._columns)(self._encoded, ids)
-        if is_range and (sum(size for *_, size in [*self._kept]) * self.channels < _KEPT_FLOATS):
+        columns = self.compiled(name, partial(self._columns, interaction))(self._encoded, ids)
+        if is_range and self._kept_floats < _KEPT_FLOATS:
             self._kept[key] = columns
+            self._kept_floats += len(ids) * self.channels
         return columns
 
     def queries(self, anchors: np.ndarray, roles: np.ndarray) -> Asked:
         return self.compiled("queries", self.embedding.ask)(self._encoded, anchors, roles)
 
     def scores(self, queries: Asked, candidates: tuple[Tensor, ...]) -> Tensor:
-        ops = namespace(*candidates)
-        prepared = tuple(ops.swapaxes(part, 0, -1) for part in candidates)
-        return ops.shard(self.interaction.matrix(queries, prepared), axis=1)
+        return _matrix(self.interaction, queries, candidates)
+
+    def for_ranks(self) -> Scorer:
+        order = self.interaction.similarity.order
+        if order is None or self.interaction.broadcasts:
+            return self
+        return _OrderScorer(self, dataclasses.replace(self.interaction, similarity=order))
 
     def lists(self, anchors: np.ndarray, roles: np.ndarray, ids: np.ndarray) -> np.ndarray:
         rows = np.column_stack([anchors, roles, ids]).astype(np.int32)
@@ -165,11 +182,15 @@ class EmbeddingScorer(Scorer):
             results[start : start + size] = result[: len(block)]
         return results  # type: ignore[return-value]
 
-    def _columns(self, encoded: tuple[Tensor, ...], ids: Tensor) -> tuple[Tensor, ...]:
+    def _columns(
+        self, interaction: Interaction, encoded: tuple[Tensor, ...], ids: Tensor
+    ) -> tuple[Tensor, ...]:
         """One entity a column, which is the layout that a compiled product reads fastest."""
         ops = namespace(ids)
         vectors = ops.shard(ops.replicate(self.embedding.entities(encoded, ids)))
-        return tuple(ops.swapaxes(part, 0, -1) for part in self.interaction.prepare(vectors))
+        # Fused with the transposition, the rows would be gathered a number at a time.
+        prepared = interaction.prepare(ops.optimization_barrier(vectors))
+        return tuple(ops.swapaxes(part, 0, -1) for part in prepared)
 
     def _lists(self, encoded: tuple[Tensor, ...], rows: Tensor) -> Tensor:
         ops, ids = namespace(rows), rows[:, 2:]
@@ -177,6 +198,38 @@ class EmbeddingScorer(Scorer):
         vectors = ops.shard(ops.reshape(vectors, (*ids.shape, *vectors.shape[1:])))
         asked = self.embedding.ask(encoded, rows[:, 0], rows[:, 1])
         return ops.replicate(self.interaction.lists(asked, vectors))
+
+
+class _OrderScorer(Scorer):
+    """An embedding's queries and entities, compared by the `order` of its similarity."""
+
+    def __init__(self, base: EmbeddingScorer, interaction: Interaction) -> None:
+        super().__init__(base.num_nodes, base.num_relations)
+        self._base, self._interaction = base, interaction
+        self.cost, self.channels = interaction.cost, base.channels
+        self.is_compiled, self.devices = base.is_compiled, base.devices
+        self.ranking_room = base.ranking_room
+
+    def candidates(self, ids: np.ndarray) -> tuple[Tensor, ...]:
+        return self._base.columns("columns in order", self._interaction, ids)
+
+    def queries(self, anchors: np.ndarray, roles: np.ndarray) -> Asked:
+        return self._base.queries(anchors, roles)
+
+    def scores(self, queries: Asked, candidates: tuple[Tensor, ...]) -> Tensor:
+        return _matrix(self._interaction, queries, candidates)
+
+    def compiled(self, key: Hashable, function: Callable[..., Any]) -> Callable[..., Any]:
+        return self._base.compiled(("in order", key), function)
+
+    def fetch(self, tensor: Tensor) -> np.ndarray:
+        return self._base.fetch(tensor)
+
+
+def _matrix(interaction: Interaction, queries: Asked, columns: tuple[Tensor, ...]) -> Tensor:
+    ops = namespace(*columns)
+    prepared = tuple(ops.swapaxes(part, 0, -1) for part in columns)
+    return ops.shard(interaction.matrix(queries, prepared), axis=1)
 
 
 def _as_they_are(scores: Tensor) -> tuple[Tensor]:

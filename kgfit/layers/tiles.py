@@ -4,11 +4,12 @@ from typing import Any
 
 from keras import ops
 
+from kgfit import backend
 from kgfit.backend import Tensor
 from kgfit.backend.segments import map_chunks
 
-# Rows transformed at a time: few enough to stay in the cache.
-_CHUNK_ROWS = 2048
+# Rows transformed at a time: few enough to stay in a CPU's cache, or enough to fill an accelerator.
+_CHUNK_ROWS, _ACCELERATOR_ROWS = 2048, 65536
 
 
 def tile_size(num_rows: int, num_relations: int) -> int:
@@ -18,7 +19,7 @@ def tile_size(num_rows: int, num_relations: int) -> int:
 
 def chunk_shape(num_tiles: Any, size: int) -> tuple[Any, Any]:
     """A count of chunks and of tiles in each, with room for `num_tiles` and never empty."""
-    chunks = num_tiles * size // _CHUNK_ROWS + 1
+    chunks = num_tiles * size // (_ACCELERATOR_ROWS if backend.accelerator() else _CHUNK_ROWS) + 1
     return chunks, num_tiles // chunks + 1
 
 

@@ -9,6 +9,8 @@ import numpy as np
 
 #: A NumPy array, or a tensor of the Keras backend.
 Tensor: TypeAlias = Any
+#: Scores that an uncompiled count takes at a time, so that its temporaries stay in a CPU's cache.
+STRIP = 2**17
 _ARRAYS = np.ndarray, np.generic
 
 
@@ -60,8 +62,21 @@ class _NumPyOps:
         with np.errstate(divide="ignore"):
             return np.log(np.exp(array - peaks).sum(axis=axis)) + peaks.squeeze(axis)
 
-    def count_true(self, *masks: np.ndarray) -> list[np.ndarray]:
-        return [np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1) for mask in masks]
+    def take_cells(self, matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return matrix[rows, columns]
+
+    def hide(self, scores: np.ndarray, cells: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        scores[*cells[:, cells[0] >= 0]] = scores[:, columns] = -np.inf
+        return scores
+
+    def count_below(self, scores: np.ndarray, rows: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        counts, step = np.zeros(len(rows), np.int32), max(STRIP // scores.shape[1], 1)
+        for start in range(0, len(rows), step):
+            part = slice(start, start + step)
+            strip, limit = scores[rows[part]], limits[part, None]
+            for mask in (strip < limit, strip <= limit):
+                counts[part] += np.bitwise_count(np.packbits(mask, axis=1)).sum(1, np.int32)
+        return counts
 
     def sum_of_gaps(self, gaps: Any, queries: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         return -np.stack([gaps.pairs(query, candidates) for query in queries])

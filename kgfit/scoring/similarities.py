@@ -26,6 +26,8 @@ class Similarity:
     broadcasts = True
     #: Otherwise, the floats of memory to allow for each of its scores.
     cost = 1
+    #: A cheaper similarity whose `matrix` puts each query's candidates in the same order.
+    order: "Similarity | None" = None
 
     def __init__(
         self, function: Callable[..., Tensor] | None = None, is_distance: bool = False
@@ -59,6 +61,24 @@ class Dot(Similarity):
 
     def matrix(self, queries: Tensor, candidates: Tensor) -> Tensor:
         return namespace(queries).products(queries, candidates)
+
+
+class _EuclideanOrder(Similarity):
+    """`2 query · candidate - ‖candidate‖²`: the query's own norm and the root change no order.
+
+    A candidate's squared norm is one more channel, so the product is the only pass.
+    """
+
+    is_product, broadcasts = True, False
+
+    def prepare(self, candidates: Tensor) -> tuple[Tensor]:
+        ops, (_, squares) = namespace(candidates), euclidean.prepare(candidates)
+        return (ops.concatenate([candidates, squares[:, None]], axis=1),)
+
+    def matrix(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        ops = namespace(queries)
+        factors = ops.concatenate([2 * queries, -ops.ones_like(queries[:, :1])], axis=1)
+        return dot.matrix(factors, candidates)
 
 
 class Euclidean(Similarity):
@@ -138,6 +158,8 @@ class Minkowski(Similarity):
 
 
 dot, euclidean, manhattan, modulus = Dot(), Euclidean(), Manhattan(), Modulus()
+# Not on the class, as a subclass with another formula has another order.
+euclidean.order = _EuclideanOrder()
 
 
 def distance(p: float) -> Similarity:

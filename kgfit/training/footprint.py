@@ -10,6 +10,8 @@ from kgfit.sampling import Sampler, Shared
 from kgfit.scoring.embedding import Embedding
 from kgfit.training.updates import cloned
 
+SMALLER_STEP = "Lower `batch_size` or `negatives`."
+
 
 def require_slots(optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -> None:
     """Refuses an optimizer whose state does not fit beside the variables."""
@@ -36,6 +38,6 @@ def require_step(embedding: Embedding, sampler: Sampler, batch_size: int) -> Non
     memory.require(
         4 * floats,
         f"One step of {batch_size:,} facts",
-        "Lower `batch_size` or `negatives`.",
+        SMALLER_STEP,
         sharding.device_counts(),
     )

@@ -8,12 +8,12 @@ import numpy as np
 from keras.saving import serialize_keras_object
 
 from kgfit import backend, checks
-from kgfit.backend import Tensor, keras_internals, sharding, tables
+from kgfit.backend import Tensor, keras_internals, memory, sharding, tables
 from kgfit.backend.state import ModelState
 from kgfit.callbacks import RankingMetrics
 from kgfit.data.dataset import TripletDataset
 from kgfit.data.knowledge import Knowledge
-from kgfit.training.footprint import require_slots, require_step
+from kgfit.training.footprint import SMALLER_STEP, require_slots, require_step
 from kgfit.training.inputs import held_out, refuse_targets, training_input
 from kgfit.training.recipe import Recipe
 from kgfit.training.step import Step
@@ -105,7 +105,8 @@ class Trainer:
         if not optimizer.built:
             require_slots(optimizer, model.trainable_variables)
         # XLA fuses the row-wise step on TensorFlow too, where Keras would not use it on a CPU.
-        xla = jit_compile == "auto" and backend.NAME == "tensorflow" and not run_eagerly
+        may_force = jit_compile == "auto" and backend.NAME == "tensorflow" and not run_eagerly
+        xla = may_force and backend.has_xla()
         keras.Model.compile(
             model, optimizer, run_eagerly=run_eagerly, jit_compile=xla or jit_compile
         )
@@ -174,7 +175,8 @@ class Trainer:
         if validation_data is not None:
             callbacks.insert(0, RankingMetrics(validation_data, every=validation_freq))
         supervision = Supervision(callbacks, dataset, model=model, verbose=verbose, epochs=epochs)
-        self._run(dataset, knowledge, supervision, range(initial_epoch, epochs))
+        with memory.explained("Training", SMALLER_STEP):
+            self._run(dataset, knowledge, supervision, range(initial_epoch, epochs))
         return model.history
 
     def train_on_batch(
@@ -200,7 +202,8 @@ class Trainer:
         self.state.weights_will_change()
         sharding.check_alike(facts=dataset.loader.triplets, weights=dataset.weights)
         model.reset_metrics()
-        loss = float(keras.Model.train_on_batch(model, dataset[0], return_dict=True)["loss"])
+        with memory.explained("Training", SMALLER_STEP):
+            loss = float(keras.Model.train_on_batch(model, dataset[0], return_dict=True)["loss"])
         check_loss(loss, "this step")
         return {"loss": loss} if return_dict else loss
 

@@ -7,6 +7,16 @@ from collections.abc import Iterator
 from kgfit import checks
 
 
+def leave_gpu_memory_free() -> None:
+    """Has this process take a GPU's memory as it needs it, unless it has already used one.
+
+    JAX and TensorFlow would reserve most of the card at their first tensor. Even the chief makes
+    a model, to learn its defaults, and would leave no room for the workers.
+    """
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+
 @contextlib.contextmanager
 def distributed(role: str, port: int, host: str = "127.0.0.1") -> Iterator[None]:
     """Makes the tuners that are created and run inside it part of one search.

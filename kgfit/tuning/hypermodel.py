@@ -14,6 +14,7 @@ from kgfit.data.graph import KnowledgeGraph
 from kgfit.data.loader import facts_of
 from kgfit.models import KGEModel
 from kgfit.tuning import hooks
+from kgfit.tuning.cluster import leave_gpu_memory_free
 from kgfit.tuning.space import Space
 from kgfit.workflow import Plan
 from kgfit.workflow.checkpoints import digest
@@ -51,6 +52,7 @@ class KGEHyperModel(keras_tuner.HyperModel):
         keep: int = 3,
         **space: Any,
     ) -> None:
+        leave_gpu_memory_free()
         self.graph, self.space = graph, Space(graph, options or {}, space)
         self.seed, self.keep = checks.whole("seed", seed, least=0), checks.whole("keep", keep)
         self._restore_session = hooks.session_restorer()

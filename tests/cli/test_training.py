@@ -71,6 +71,7 @@ def test_train_sets_any_field_of_the_recipe_and_any_option(cli, tmp_path):
         "--set regularizer=dura:0.1 --set negatives=shared:4:0.5 --set optimizer=adam"
     )
     assert result.status == 0, result.err
+    assert re.search(r"^Training on .+ with (JAX|torch|TensorFlow)\.$", result.err, re.MULTILINE)
     model = kgfit.load(tmp_path / "m.keras")
     assert (type(model), model.hidden_channels, model.reciprocal) == (kgfit.TransE, 4, False)
     expected = {"regularizer": DURA(0.1), "negatives": Shared(4, 0.5), "optimizer": "adam"}

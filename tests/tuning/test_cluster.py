@@ -22,6 +22,15 @@ if sys.argv[2] == "chief":
     tuner.get_best_models()[0].save("best.keras")
     print(tuner.oracle.get_best_trials()[0].score)
 """
+FIRST_LOOK = """
+import os, kgfit
+from jax._src import xla_bridge
+def start(platform, start=xla_bridge._init_backend):
+    print(os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE"))
+    return start(platform)
+xla_bridge._init_backend = start
+kgfit.tuning.KGEHyperModel(kgfit.datasets.load("countries"), model="complex", hidden_channels=4)
+"""
 
 
 def chief_and_worker(folder, *command):
@@ -67,6 +76,14 @@ def test_a_worker_runs_the_chiefs_trials_of_kgfit_tune(tmp_path):
 def test_a_worker_runs_the_chiefs_random_search(tmp_path):
     (printed, _), _ = chief_and_worker(tmp_path, RANDOM_SEARCH)
     assert validation_mrr(tmp_path / "best.keras") == pytest.approx(float(printed.split()[-1]))
+
+
+@pytest.mark.slow
+def test_a_search_leaves_gpu_memory_free_before_jax_first_looks_for_a_device():
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("XLA_PYTHON_CLIENT")}
+    environment |= {"KERAS_BACKEND": "jax", "PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.check_output([sys.executable, "-c", FIRST_LOOK], env=environment)
+    assert printed.split()[0] == b"false"
 
 
 def test_the_chief_is_on_loopback_and_the_environment_is_put_back():
