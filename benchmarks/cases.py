@@ -73,12 +73,15 @@ def shared_negatives(num_nodes: int) -> int:
     return min(512, num_nodes - 1)
 
 
-def _eight(size: int) -> tuple[Case, ...]:
+def _eight(size: int, of_matrices: int) -> tuple[Case, ...]:
     """Each at `from_graph`'s width."""
-    models = "RESCAL", "TuckER", "SimplE", "QuatE", "MuRE", "PairRE", "TransH", "ConvE"
-    return _cases("fb15k-237", models, 100, size)
+    others = "SimplE", "QuatE", "MuRE", "PairRE", "TransH", "ConvE"
+    matrices = _cases("fb15k-237", ("RESCAL", "TuckER"), 100, of_matrices)
+    return matrices + _cases("fb15k-237", others, 100, size)
 
 
+# The batches of their default recipes.
+_EIGHT = _eight(1024, of_matrices=3792)
 _FOUR = _cases("fb15k-237", ("TransE", "RotatE", "DistMult", "ComplEx"), 200, 1024)
 _PEERS = ("geometric", "torchkge", "pykeen", "ampligraph")
 _KERAS = ("kgfit", "kgfit-torch", "kgfit-tensorflow", "k3-torch", "k3-tensorflow")
@@ -106,9 +109,9 @@ PAGE = {
             Case("million", "ComplEx", 32, 256),
         ),
     ),
-    "models_classic": Section("matched_classic", ("kgfit", "pykeen"), _eight(1024)),
-    "models_shared": Section("matched_shared", ("kgfit", "pykeen"), _eight(1024)),
-    "models_ranking": Section("ranking", ("kgfit", "pykeen"), _eight(8192)),
+    "models_classic": Section("matched_classic", ("kgfit", "pykeen"), _EIGHT),
+    "models_shared": Section("matched_shared", ("kgfit", "pykeen"), _EIGHT),
+    "models_ranking": Section("ranking", ("kgfit", "pykeen"), _eight(8192, 8192)),
     "classic": Section("classic", ("kgfit", "kgfit-torch", *_PEERS), _FOUR),
     "target": Section("learn", ("kgfit",), _TARGETS),
 }

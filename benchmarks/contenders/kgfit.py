@@ -64,20 +64,20 @@ def shared(case: Case, graph: Graph, tick: Tick) -> None:
     _fit_in_rounds(model, case, graph, tick, most_steps=32)
 
 
-def _matched(case: Case, graph: Graph, tick: Tick, negatives: Sampler) -> None:
+def _matched(case: Case, graph: Graph, tick: Tick, negatives: Sampler, most_facts: int) -> None:
     """The softmax and Adagrad, without the regularizer or dropout that a recipe would add."""
     model = _model(case, graph)
     tick(0)
     model.compile(recipe=kgfit.Recipe(loss="softmax", negatives=negatives))
-    _fit_in_rounds(model, case, graph, tick, most_steps=32)
+    _fit_in_rounds(model, case, graph, tick, most_steps=max(most_facts // case.size, 1))
 
 
 def matched_classic(case: Case, graph: Graph, tick: Tick) -> None:
-    _matched(case, graph, tick, PerTriplet(1))
+    _matched(case, graph, tick, PerTriplet(1), most_facts=96 * 1024)
 
 
 def matched_shared(case: Case, graph: Graph, tick: Tick) -> None:
-    _matched(case, graph, tick, Shared(shared_negatives(graph.num_nodes)))
+    _matched(case, graph, tick, Shared(shared_negatives(graph.num_nodes)), most_facts=32 * 1024)
 
 
 def ranking(case: Case, graph: Graph, tick: Tick) -> None:

@@ -136,7 +136,7 @@ def ranking(case: Case, graph: Graph, tick: Tick) -> None:
 def _ranking_sizes(case: Case, graph: Graph) -> tuple[int, int | None]:
     """The facts and the candidates at once with which it ranks fastest."""
     if case.model in _BY_PRODUCTS:
-        return min(graph.facts_at_once(1, 2**23), 64), None
+        return min(graph.facts_at_once(1, 2**23), 32), None
     if case.model in _NOT_SLICED:
         return graph.facts_at_once(case.reals, 2**23), None
     return 16, 2**17 // case.reals
