@@ -66,9 +66,9 @@ def count_below(scores: Any, rows: Any, limits: Any) -> Any:
     counts = []
     for part, limit in zip(rows.split(step), limits[:, None].split(step), strict=True):
         strip = scores.index_select(0, part)
-        # Comparisons are vectorised only where they give floats, which count exactly up to 2²⁴.
-        below = torch.lt(strip, limit, out=torch.empty_like(strip)).sum(1)
-        counts.append(below.int() + strip.le_(limit).sum(1).int())
+        # Comparisons are vectorised only where they give floats, and float32 counts up to 2²⁴.
+        marks = torch.lt(strip, limit, out=torch.empty_like(strip)), strip.le_(limit)
+        counts.append(sum(mark.sum(1, dtype=torch.float32).int() for mark in marks))
     return torch.cat(counts)
 
 
