@@ -41,7 +41,8 @@ def load(path: PathLike, compile: bool = True, custom_objects: Any = None) -> An
                 f"define or import the class {name} first. A command takes --import MODULE."
             )
         bounded = tables.from_file_of(max(file.members.size(model_file.WEIGHTS), ALWAYS_ALLOWED))
-        with streaming.unpacked(file.path) as source, keras_internals.safe_mode(), bounded:
+        unpacked = file.linked() if file.can_be_linked else streaming.unpacked(file.path)
+        with unpacked as source, keras_internals.safe_mode(), bounded:
             return keras.saving.load_model(source, custom_objects, compile, safe_mode=True)
 
 

@@ -41,9 +41,7 @@ class Archive(Mapping[str, memoryview]):
 
     def __getitem__(self, name: str) -> memoryview:
         if name not in self._members:
-            info = self._infos[name]
-            start = info.header_offset + _HEADER.size
-            start += sum(_HEADER.unpack_from(self._buffer, info.header_offset))
+            info, start = self._infos[name], self.start(name)
             member = self._buffer[start : start + info.file_size]
             if len(member) <= _MOST_CHECKED and zlib.crc32(member) != info.CRC:
                 raise ValueError(f"it is damaged in {name}.")
@@ -62,12 +60,17 @@ class Archive(Mapping[str, memoryview]):
     def size(self, name: str) -> int:
         return self._infos[name].file_size
 
+    def start(self, name: str) -> int:
+        """Where a member's bytes begin in the file."""
+        offset = self._infos[name].header_offset
+        return offset + _HEADER.size + sum(_HEADER.unpack_from(self._buffer, offset))
 
-def open_aligned(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
-    """A new member whose bytes start on a 64-byte boundary, so that an array can be mapped."""
+
+def open_aligned(archive: zipfile.ZipFile, name: str, alignment: int = _ALIGNMENT) -> IO[bytes]:
+    """A new member whose bytes start on a boundary, by default so that an array can be mapped."""
     info = zipfile.ZipInfo(name)
     before = archive.start_dir + _HEADER.size + len(name.encode()) + _ZIP64 + 4
-    info.extra = struct.pack("<HH", 0xD935, -before % _ALIGNMENT) + bytes(-before % _ALIGNMENT)
+    info.extra = struct.pack("<HH", 0xD935, -before % alignment) + bytes(-before % alignment)
     return archive.open(info, "w", force_zip64=True)
 
 

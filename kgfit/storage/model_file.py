@@ -29,6 +29,8 @@ _TABLES = "layers/embedding/vars/0", "layers/embedding_1/vars/0"
 _CODE = {"__lambda__", "TorchModuleWrapper", "TFSMLayer"}
 # The bytes in memory that a byte of Parquet may stand for.
 _MOST_DECODED = 200
+# HDF5 lets so many foreign bytes come first, so weights that start here are read in the archive.
+_USER_BLOCK = 512
 
 
 class ModelFile:
@@ -84,6 +86,32 @@ class ModelFile:
                     within = "graph" if name.startswith("assets/graph/") else ""
                     Path(folder, within, Path(name).name).write_bytes(self.members[name])
             return Knowledge.read(Path(folder))
+
+    @property
+    def can_be_linked(self) -> bool:
+        """Whether the weights are large, and lie so that `linked` need not copy them."""
+        import h5py
+
+        is_large = self.members.size(WEIGHTS) > ALWAYS_ALLOWED
+        # Windows lets few users make a link, and some shared disks refuse HDF5's lock.
+        if is_large and os.name == "posix" and self.members.start(WEIGHTS) == _USER_BLOCK:
+            with contextlib.suppress(OSError), h5py.File(self.path, "r"):
+                return True
+        return False
+
+    @contextlib.contextmanager
+    def linked(self) -> Iterator[str]:
+        """A temporary folder for Keras to load, whose file of weights is a link to the archive."""
+        before = self.path.stat()
+        with zipfile.ZipFile(self.path) as archive, tempfile.TemporaryDirectory() as folder:
+            if damaged := archive.testzip():
+                raise ValueError(f"it is damaged in {damaged}.")
+            names = (name for name in archive.namelist() if not name.startswith((WEIGHTS, _INDEX)))
+            archive.extractall(folder, names)
+            Path(folder, WEIGHTS).symlink_to(self.path.resolve())
+            yield folder
+            if not os.path.samestat(before, self.path.stat()):
+                raise ValueError("it was replaced while it was being read. Open it again.")
 
     def _check_sizes(self) -> None:
         """A small file must not make its reader allocate much."""
@@ -157,10 +185,12 @@ def write_archive(
     arrays = {**index, "tables": _places(weights)}
     weights.seek(0)
     with zipfile.ZipFile(target, "w") as archive:
+        with weights, open_aligned(archive, WEIGHTS, _USER_BLOCK) as member:
+            shutil.copyfileobj(weights, member, 2**22)
         for name in outline.namelist():
-            source = weights if name == WEIGHTS else outline.open(name)
-            with source, open_aligned(archive, name) as member:
-                shutil.copyfileobj(source, member, 2**22)
+            if name != WEIGHTS:
+                with outline.open(name) as source, open_aligned(archive, name) as member:
+                    shutil.copyfileobj(source, member, 2**22)
         for name, array in arrays.items():
             with open_aligned(archive, f"{_INDEX}{name}.npy") as member:
                 np.save(member, array)

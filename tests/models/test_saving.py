@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import kgfit
+from kgfit.storage.model_file import ModelFile
 from tests import oracles
 
 pytestmark = pytest.mark.backend
@@ -323,3 +324,23 @@ def test_a_small_file_that_claims_much_is_refused_before_it_takes_memory(whole, 
         assert tracemalloc.get_traced_memory()[1] < 2**22
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Elsewhere the weights are unpacked.")
+def test_large_weights_are_checked_and_read_without_a_copy(whole, trained, path, monkeypatch):
+    monkeypatch.setattr("kgfit.storage.model_file.ALWAYS_ALLOWED", 2000)
+    weights = trained("distmult").get_weights()
+    # An archive that was packed again has its weights elsewhere, so it is unpacked.
+    np.testing.assert_equal(kgfit.load(rewritten(whole, path, "", None)).get_weights(), weights)
+
+    monkeypatch.delattr("kgfit.backend.streaming.unpacked")
+    np.testing.assert_equal(kgfit.load(whole).get_weights(), weights)
+    data = bytearray(whole.read_bytes())
+    data[data.index(weights[0].tobytes()[:32])] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match="damaged"):
+        kgfit.load(path)
+
+    shutil.copy(whole, path)
+    with pytest.raises(ValueError, match="was replaced"), ModelFile(path).linked():
+        os.replace(shutil.copy(whole, path.with_name("new.keras")), path)
