@@ -2,10 +2,12 @@
 
 import os
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from kgfit.inference.predictor import Predictor
 from kgfit.report import charts
@@ -49,7 +51,10 @@ def page(
     # After a refit, the curves with a validation MRR are those of the run that was assessed.
     run = predictor.fitted.before_refit or subject.record
     work = len(knowledge.training) * knowledge.graph.num_nodes
-    found = predictor.discover(k=_NEW_FACTS) if 0 < work <= _MOST_SEARCHED else None
+    # Each of the two leaves a core idle for much of its time, and the audit calls no backend.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
+        auditing = pool.submit(QuickAudit.of, predictor)
+        found = predictor.discover(k=_NEW_FACTS) if 0 < work <= _MOST_SEARCHED else None
     explained = []
     if found and predictor.fitted.second_stage:
         explained = [predictor.explainer.explain(np.array(fact), 1) for fact in found.ids]
@@ -68,7 +73,7 @@ def page(
         is_too_large=work > _MOST_SEARCHED,
         found=found,
         paths=[(why, drawn) for why in explained if (drawn := drawing(why))][:_DRAWN_PATHS],
-        quick=QuickAudit.of(predictor),
+        quick=auditing.result(),
         rules=_strongest_rules(predictor),
     )
 

@@ -192,6 +192,8 @@ def _choose_regularizer(
     saved = checkpoints and checkpoints.read("trial")
     scores = saved[0] if saved else []
     for weight in _TRIAL_WEIGHTS[len(scores) :]:
+        if scores and scores[-1] < max(scores):
+            break  # It is past the best weight, and each trial compiles a step of its own.
         done, total = len(scores) * _TRIAL_EPOCHS, len(_TRIAL_WEIGHTS) * _TRIAL_EPOCHS
         progress.advance("trial", done, total, {})
         trial = plan.build(graph, regularizer=N3(weight), epochs=_TRIAL_EPOCHS)
@@ -200,6 +202,6 @@ def _choose_regularizer(
         if checkpoints:
             checkpoints.write("trial", scores)
     best = _TRIAL_WEIGHTS[scores.index(max(scores))]
-    tried = ", ".join(f"{w}: {mrr:.3f}" for w, mrr in zip(_TRIAL_WEIGHTS, scores, strict=True))
+    tried = ", ".join(f"{w}: {mrr:.3f}" for w, mrr in zip(_TRIAL_WEIGHTS, scores, strict=False))
     progress.note(f"Chose the regularizer n3:{best} by validation MRR ({tried}).")
     return {"regularizer": N3(best)}

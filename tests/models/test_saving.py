@@ -343,4 +343,4 @@ def test_large_weights_are_checked_and_read_without_a_copy(whole, trained, path,
 
     shutil.copy(whole, path)
     with pytest.raises(ValueError, match="was replaced"), ModelFile(path).linked():
-        os.replace(shutil.copy(whole, path.with_name("new.keras")), path)
+        shutil.copy(whole, path.with_name("new.keras")).replace(path)
