@@ -40,8 +40,7 @@ def explanation(why: "Explanation") -> str:
     """Each reason's facts as arrows, beside its rule."""
     title = f"<strong>{escape(_arrow(why.name))}</strong>" + " (a known fact)" * why.is_known
     rows = [("\n".join(map(_arrow, it.names)), it.rule_in_words) for it in why.reasons]
-    body = _table(("because", "rule"), rows) if rows else _notes([why.without_reasons])
-    return _block(title, body)
+    return _block(title, (_table(("because", "rule"), rows) if rows else "") + _notes(why.remarks))
 
 
 def comparison(comparison: "Comparison") -> str:

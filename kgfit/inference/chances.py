@@ -102,7 +102,7 @@ class Judge:
         logits = np.zeros(len(facts), np.float32)
         is_new = ~self._graph.holds(facts[:, 0], facts[:, 1], facts[:, 2:])[:, 0]
         for cues, is_its in self._by_cues(facts[:, 1]):
-            logits[is_its & is_new] = cues.weighed(facts[is_its & is_new], self._chances.logits)
+            logits[is_its & is_new] = self._logits(cues, facts[is_its & is_new])
         return np.where(is_new, capped(self._chance(facts, logits)), 1.0)
 
     def suggestions(
@@ -116,6 +116,9 @@ class Judge:
             facts.append(np.column_stack([queries[np.nonzero(tails >= 0)[0]], tails[tails >= 0]]))
             logits.append(self._chances.logits(queries[:, 1], values)[tails >= 0])
         return np.vstack(facts), self._chance(np.vstack(facts), np.concatenate(logits))
+
+    def _logits(self, cues: Cues, facts: np.ndarray) -> np.ndarray:
+        return cues.weighed(facts, self._chances.logits)
 
     def _by_cues(self, relations: np.ndarray) -> Iterator[tuple[Cues, np.ndarray]]:
         uses_embedding = self._chances.uses_embedding[relations]

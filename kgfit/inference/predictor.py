@@ -15,6 +15,7 @@ from kgfit.inference.arguments import Arguments
 from kgfit.inference.degrees import Degrees, LiftScorer
 from kgfit.inference.exclusions import Exclusions
 from kgfit.inference.explanations import Explainer, Explanation
+from kgfit.inference.first_stage import EmbeddingStage
 from kgfit.inference.index import GraphIndex
 from kgfit.inference.known_answers import KnownAnswers
 from kgfit.inference.pairs import evaluate_pairs
@@ -193,8 +194,8 @@ class Predictor:
 
     @cached_property
     def explainer(self) -> Explainer:
-        index = self.index
-        return Explainer(self.second_stage(), index.evidence, index.entities, index.relations)
+        first_stage = EmbeddingStage(self.embedding) if self.embedding else None
+        return Explainer(self.second_stage(), first_stage, self.index)
 
     def discover(
         self,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kgfit.evidence import Adjacency
+from kgfit.inference.attribute_chances import AttributeJudge
 from kgfit.inference.chances import Chances, Judge, Sources
 from kgfit.inference.first_stage import EmbeddingStage
 from kgfit.inference.index import GraphIndex
@@ -56,7 +57,9 @@ class Estimator:
 
     def judge(self, chances: Chances, missing: float | None, graph: Adjacency) -> Judge:
         """What applies `chances` to a graph."""
-        return Judge(chances, self._sources, graph, self._index.constraints.single, missing)
+        attributes = self._fitted.attributes
+        kind = AttributeJudge if attributes and attributes.verdict.trust else Judge
+        return kind(chances, self._sources, graph, self._index.constraints.single, missing)
 
     def of(
         self,
@@ -94,7 +97,7 @@ class Estimator:
         return fit_chances(self._sources, self._index, true, seed)
 
     def _judged(self, judge: Judge, facts: np.ndarray) -> np.ndarray:
-        """Chances rest on facts alone, so they are NaN where only attributes speak for an end."""
+        """Chances are fitted to facts, so they are NaN where only attributes speak for an end."""
         values = judge.probabilities(facts)
         if self._fitted.attributes is None:
             return values

@@ -6,6 +6,7 @@ from typing import Self
 import keras
 import numpy as np
 
+from kgfit.data.attributes.columns import Attributes
 from kgfit.data.knowledge import Knowledge
 from kgfit.evidence import Adjacency, FirstStage, SecondStage
 from kgfit.evidence.attributes.examples import ENTITY_SHARE, FACT_SHARE, HiddenFold, ListExamples
@@ -20,7 +21,7 @@ from kgfit.training.reranker_steps import list_loss
 from kgfit.training.towers import TowerTrainer
 
 _MOST_FACTS = 300_000  # That the towers are trained on.
-_PASSES, _LEAST_STEPS, _MOST_STEPS, _TOWER_RATE = 6, 100, 500, 4e-3
+_PASSES, _LEAST_STEPS, _MOST_STEPS, _TOWER_RATE = 6, 100, 900, 5e-3
 _MOST_LISTS, _LEAST_LISTS, _MOST_FOLDS = 20_000, 1500, 6
 _MOST_TO_JUDGE, _LEAST_TO_JUDGE = 2000, 300
 _SCORES_TO_SPEND = 1e9  # The towers score every entity for each list.
@@ -30,20 +31,21 @@ _LISTS_A_STEP, _LIST_PASSES, _LEAST_LIST_STEPS, _LIST_RATE = 64, 4, 200, 4e-3
 class AttributeFitting:
     """Towers learn from the facts that a fold leaves in sight, and a network from the hidden."""
 
-    def __init__(self, knowledge: Knowledge, seed: int, progress: Progress) -> None:
+    def __init__(
+        self, knowledge: Knowledge, attributes: Attributes, seed: int, progress: Progress
+    ) -> None:
         graph, self.facts = knowledge.graph, knowledge.training.facts
         self.sizes = graph.num_nodes, graph.num_relations
         self.random, self.progress = np.random.default_rng(seed), progress
-        self.scaler, self.profiles = Scaler.fit(
-            graph.attributes, self.facts, graph.num_nodes, progress
-        )
+        self.scaler, self.profiles = Scaler.fit(attributes, self.facts, graph.num_nodes, progress)
         self._affordable = int(_SCORES_TO_SPEND / graph.num_nodes)
 
     @classmethod
     def of(cls, knowledge: Knowledge, seed: int, progress: Progress) -> Self | None:
         """None where there is nothing to learn from."""
-        is_worthwhile = knowledge.graph.attributes and len(knowledge.training)
-        return cls(knowledge, seed, progress) if is_worthwhile else None
+        attributes = knowledge.graph.attributes
+        is_worthwhile = attributes and len(knowledge.training)
+        return cls(knowledge, attributes, seed, progress) if is_worthwhile else None
 
     def fit(
         self, stage: SecondStage, first_stage: FirstStage | None, valid: np.ndarray

@@ -18,14 +18,16 @@ class TowerTrainer:
         self, profiles: Profiles, num_facts: int, num_relations: int, random: np.random.Generator
     ) -> None:
         self.profiles, self.random = profiles, random
-        self.batch_size = int(np.clip(num_facts // 32, 32, 1024))
+        self.batch_size = int(np.clip(num_facts // 32, 32, 512))
         size = min(len(profiles), 2 * num_facts)
         # By its registered name: it is a `KGEModel`, whose `fit_reranker` runs this trainer.
         kind = keras.saving.get_registered_object("kgfit>TowerModel")
         self.model = kind(size, num_relations, profiles.width, int(random.integers(2**31)))
         self.model.compile(
             keras.optimizers.Adam(beta_2=0.99),
-            negatives=Shared(min(self.batch_size, size), anchor=True),
+            # The anchor is no negative: the towers would spend themselves on telling it from its
+            # look-alikes, which are the likeliest answers.
+            negatives=Shared(min(2 * self.batch_size, size), anchor=False),
             regularizer=None,
             scale=SCALE,
             reduction="mean",

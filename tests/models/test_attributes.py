@@ -5,6 +5,7 @@ import sys
 import zipfile
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import kgfit
@@ -84,6 +85,38 @@ def test_an_entity_without_facts_is_asked_about_and_offered_by_attributes_only(t
     assert head not in model.predict_heads(0, tail, k=SIZE, rerank=False, exclude_known=False).ids
     with pytest.raises(ValueError, match="in no training fact"):
         model.predict_tails(head, 0, rerank=False)
+
+
+def test_an_answer_that_attributes_carry_cites_them_and_not_the_embedding(towns, model):
+    why = model.explain(10, 0, tail := model.predict_tails(10, 0, k=1).ids[0])
+    assert why.attributes.times is None and "Only attributes support this" in repr(why)
+    assert why.attributes.values["x"] == pytest.approx(tuple(towns.places[[10, tail], 0]))
+
+    heads = np.flatnonzero(np.arange(60) % 10)
+    best = model.predict_tails(heads, 0, k=1, candidates=np.flatnonzero(np.arange(SIZE) % 10)).ids
+    facts = np.c_[heads, 0 * heads, np.ravel(best)]
+    cited = [why for fact in facts if (why := model.explain(*fact)).attributes]
+    assert len(cited) > len(facts) / 2
+    assert sum("x" in why.attributes.values for why in cited) > len(cited) / 2
+    for why in cited:
+        assert "times as likely" in why.to_arrow()["why"][-1].as_py()
+        assert "embedding" not in repr(why) + why.without_reasons
+    table = model.predictor.explainer.with_reasons(pa.table({"head": heads}), facts)
+    assert sum("Attributes make" in cell for cell in table["why"].to_pylist()) == len(cited)
+
+    farthest = max(heads, key=lambda town: np.linalg.norm(towns.places[town] - towns.places[1]))
+    assert model.explain(1, 0, farthest).attributes is None
+
+
+def test_probabilities_fall_along_the_order_that_attributes_give(model):
+    assert "Attributes raise" in model.predictor.fitted.verdict
+    for head in (1, 2, 3):
+        answers = model.predict_tails(head, 0, k=200)
+        chances = np.array(answers.probabilities)
+        given = chances[~np.isnan(chances)]
+        assert (np.diff(given[:100]) <= 1e-6).all() and given[100:].max() < given[10]
+        facts = np.array([[head, 0, tail] for tail in answers.ids[4::-1]])
+        assert model.predict_proba(facts) == pytest.approx(chances[4::-1], rel=1e-3, nan_ok=True)
 
 
 def test_a_saved_model_answers_without_keras_or_a_text_runtime(model, tmp_path):

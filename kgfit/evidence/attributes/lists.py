@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from kgfit.evidence.adjacency import Adjacency
 from kgfit.evidence.attributes.network import Correction, correct
-from kgfit.evidence.attributes.pairs import Queries, pair_features
+from kgfit.evidence.attributes.pairs import Queries, Source, pair_features
 from kgfit.evidence.attributes.towers import Towers
 from kgfit.evidence.features import BLOCK_SIZE, GRAPH_FEATURES, SHORTLIST_LENGTH, describe
 from kgfit.evidence.first_stage import FirstStage
@@ -86,12 +87,14 @@ class JointLists:
             self, queries=self.queries[rows], ids=ids, log_odds=log_odds, evidence=evidence
         )
 
+    def pair_features(self) -> dict[Source, list[np.ndarray]]:
+        return pair_features(self.towers, self.graph, self.queries, self.ids.clip(0))
+
     def features(self) -> np.ndarray:
-        """All that the network reads, `(queries, places, features)`."""
-        own = self.log_odds, self.is_newcomer, self.has_unseen_anchor
-        pairs = pair_features(self.towers, self.graph, self.queries, self.ids.clip(0))
-        parts = pairs, np.stack(np.broadcast_arrays(*own), axis=-1), self.evidence
-        return np.concatenate(parts, axis=-1, dtype=np.float32)
+        """All that the network reads, `(queries, places, features)`, with the pairs' own first."""
+        pairs = chain.from_iterable(self.pair_features().values())
+        own = np.broadcast_arrays(*pairs, self.log_odds, self.is_newcomer, self.has_unseen_anchor)
+        return np.dstack([np.stack(own, axis=-1, dtype=np.float32), self.evidence])
 
     def corrections(self, weights: Correction) -> np.ndarray:
         def of(rows: slice) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,19 @@ from kgfit.evidence.attributes.towers import Towers
 from kgfit.evidence.attributes.words import MOST_WORDS, NUM_HASHES
 from kgfit.evidence.threads import in_threads, slices
 
-NUM_PROPOSED, NUM_NEAREST = 64, 48
+NUM_PROPOSED, NUM_NEAREST, NUM_MENTIONED = 64, 48, 24
 
 _SCORES_AT_ONCE = 2**22
+_LAST = -1e4  # The score of what is not to be proposed.
 _KNOWN_ANSWERS, _PEERS, _PEER_WIDTH = 8, 4, 96
 _COMPARED_NUMBERS = 12
+
+
+class Source(NamedTuple):
+    """What some features are read from. `column` counts among the profiles' columns of its kind."""
+
+    kind: Literal["towers", "vectors", "points", "number", "category"]
+    column: int = 0
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Queries:
     vectors: np.ndarray  # (queries, width) The towers' query.
     best: np.ndarray  # (queries, 2) The towers' best score, and the log-sum-exp of their best.
     reach: np.ndarray  # (queries, 1) The distance within which the nearest entities lie.
-    proposed: np.ndarray  # (queries, k) The towers' best first, then the nearest.
+    proposed: np.ndarray  # (queries, k) The anchor, the towers' best, the mentioned, the nearest.
 
     @classmethod
     def of(
@@ -41,8 +50,15 @@ class Queries:
 
         def propose(rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             known = graph.answers(anchors[rows], roles[rows])
-            ids, scores = _top(vectors[rows] @ towers.vectors.T, known, NUM_PROPOSED)
-            best = np.stack([scores[:, 0], np.logaddexp.reduce(scores, axis=1)], axis=1)
+            scores, each = vectors[rows] @ towers.vectors.T, np.arange(len(anchors[rows]))[:, None]
+            scores[each, anchors[rows, None]] = _LAST
+            ids, leading = _top(scores, known, NUM_PROPOSED)
+            best = np.stack([leading[:, 0], np.logaddexp.reduce(leading, axis=1)], axis=1)
+            if profiles.words.shape[1]:
+                scores[each, ids] = _LAST
+                named = profiles.mentions.around(anchors[rows])
+                places, _ = _top(scores[each, named], ([], []), NUM_MENTIONED)
+                ids = np.hstack([ids, named[each, places]])
             if not profiles.points.shape[1]:
                 return best, best[:, :1], ids
             points = profiles.points[anchors[rows]]
@@ -53,7 +69,8 @@ class Queries:
 
         tasks = slices(len(anchors), max(_SCORES_AT_ONCE // graph.num_nodes, 8))
         best, reach, proposed = map(np.concatenate, zip(*in_threads(propose, tasks), strict=True))
-        return cls(anchors, roles, vectors, best, reach, proposed.astype(np.int32))
+        # The towers favour the anchor itself, so every list has it, for the network to learn that.
+        return cls(anchors, roles, vectors, best, reach, np.c_[anchors, proposed].astype(np.int32))
 
     def __getitem__(self, rows: np.ndarray | slice) -> Queries:
         return Queries(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -61,8 +78,8 @@ class Queries:
 
 def pair_features(
     towers: Towers, graph: Adjacency, queries: Queries, ids: np.ndarray
-) -> np.ndarray:
-    """The features `(queries, k, features)` of the candidates `ids`, none of which is -1."""
+) -> dict[Source, list[np.ndarray]]:
+    """The features of the candidates `ids`, none of which is -1. Each broadcasts to their shape."""
     profiles, anchors, roles = towers.profiles, queries.anchors, queries.roles
     scores = (towers.vectors[ids] @ queries.vectors[..., None])[..., 0]
     reverse = towers.reverse_scores(anchors, roles, ids)
@@ -70,19 +87,21 @@ def pair_features(
     # A candidate's peers are the anchor's rivals: they are known to have it as their answer.
     peers = _some_answers(graph, ids, back, _PEERS)
     known = _some_answers(graph, anchors, roles, _KNOWN_ANSWERS)
-    features = [
+    of_towers = [
         scores,
         *(np.maximum(scores - best[:, None], -20) for best in queries.best.T),
         reverse,
         profiles.is_described[anchors, None],
         profiles.is_described[ids],
-        *_of_vectors(profiles, graph, anchors, ids, peers, known),
-        *_of_words(profiles, anchors, ids),
-        *_of_points(profiles, queries, ids, peers),
-        *_of_numbers(profiles, anchors, ids),
-        *_of_categories(profiles, anchors, ids, peers, known),
     ]
-    return np.stack(np.broadcast_arrays(*features), axis=-1, dtype=np.float32)
+    cosines = _of_vectors(profiles, graph, anchors, ids, peers, known)
+    return {
+        Source("towers"): of_towers,
+        Source("vectors"): [*cosines, *_of_words(profiles, anchors, ids)],
+        Source("points"): [*_of_points(profiles, queries, ids, peers)],
+        **_of_numbers(profiles, anchors, ids),
+        **_of_categories(profiles, anchors, ids, peers, known),
+    }
 
 
 def _of_vectors(
@@ -160,30 +179,36 @@ def _of_points(
         yield values * has_both
 
 
-def _of_numbers(profiles: Profiles, anchors: np.ndarray, ids: np.ndarray) -> Iterator[np.ndarray]:
+def _of_numbers(
+    profiles: Profiles, anchors: np.ndarray, ids: np.ndarray
+) -> dict[Source, list[np.ndarray]]:
     columns = slice(_COMPARED_NUMBERS)
     own, theirs = profiles.numbers[anchors, None, columns], profiles.numbers[ids, columns]
     has_both = profiles.has_number[anchors, None, columns] & profiles.has_number[ids, columns]
     closeness = has_both * np.log(4 / (abs(own - theirs) + 0.02))
-    for values in own, theirs, closeness, has_both * np.tanh(4 * (own - theirs)):
-        yield from np.moveaxis(values, -1, 0)
+    kinds = own, theirs, closeness, has_both * np.tanh(4 * (own - theirs))
+    return {Source("number", at): [it[..., at] for it in kinds] for at in range(own.shape[-1])}
 
 
 def _of_categories(
     profiles: Profiles, anchors: np.ndarray, ids: np.ndarray, peers: np.ndarray, known: np.ndarray
-) -> Iterator[np.ndarray]:
+) -> dict[Source, list[np.ndarray]]:
     """Whether the anchor's category is the candidate's or its peers', and the other way round."""
-    for column in profiles.categories.T:
+    features = {}
+    for at, column in enumerate(profiles.categories.T):
         own, theirs = column[anchors, None], column[ids]
-        yield (own == theirs) & (own > 0)
-        yield ((column[peers] == own[..., None]) & (peers >= 0)).mean(axis=-1) * (own > 0)
         of_known = np.where(known >= 0, column[known], -1)[:, None]
-        yield (of_known == theirs[..., None]).mean(axis=-1) * (theirs > 0)
+        features[Source("category", at)] = [
+            (own == theirs) & (own > 0),
+            ((column[peers] == own[..., None]) & (peers >= 0)).mean(axis=-1) * (own > 0),
+            (of_known == theirs[..., None]).mean(axis=-1) * (theirs > 0),
+        ]
+    return features
 
 
 def _top(scores: np.ndarray, known: tuple, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The `k` best columns of each row and their scores, best first, with the known ones last."""
-    scores[known] = -1e4
+    scores[known] = _LAST
     k = min(k, scores.shape[1])
     ids = scores.argpartition(-k, axis=1)[:, -k:]
     ids = np.take_along_axis(ids, np.argsort(-np.take_along_axis(scores, ids, axis=1)), axis=1)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from kgfit.evidence.arrays import stored
-from kgfit.evidence.attributes.words import MOST_WORDS, NUM_HASHES
+from kgfit.evidence.attributes.words import MOST_WORDS, NUM_HASHES, Mentions
 from kgfit.storage.members import Arrays
 
 _CODE_BITS = 16
@@ -46,6 +46,10 @@ class Profiles:
     def directions(self) -> np.ndarray:
         """The vectors in float32, since NumPy multiplies float16 slowly."""
         return self.vectors.astype(np.float32)
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        return Mentions(self.words, self.name_lengths, self.rarities)
 
     def inputs(self, ids: np.ndarray | slice) -> np.ndarray:
         """What the towers read of these entities: `(n, width)`, of about unit length."""

@@ -16,6 +16,7 @@ from kgfit.data.attributes.columns import WORDS, Attributes, Column
 from kgfit.data.labels import from_integers, is_true
 from kgfit.evidence.arrays import stored
 from kgfit.evidence.attributes import words
+from kgfit.evidence.attributes.pairs import Source
 from kgfit.evidence.attributes.profiles import Profiles
 from kgfit.evidence.threads import slices
 from kgfit.storage.members import Arrays
@@ -109,6 +110,18 @@ class Scaler:
         if vectors.shape[1] and len(ids := np.flatnonzero(is_changed)):
             vectors[ids] = self._projected(self._raw_vectors(now, profiles, ids, lambda *_: None))
         return replace(profiles, vectors=vectors)
+
+    def columns_of(self, source: Source, attributes: Attributes) -> list[str]:
+        """The names of the columns behind some features. The towers read all, and so name none."""
+        if source.kind == "number":
+            return [self.numbers[source.column].name]
+        if source.kind == "category":
+            return [self.categories[source.column]]
+        if source.kind == "points":
+            return [scale.name for scale in self.coordinates]
+        if source.kind == "vectors":
+            return [column.name for column in attributes.of_kind("text", "vector")]
+        return []
 
     def _without_vectors(
         self, attributes: Attributes, size: int, rarities: np.ndarray | None

@@ -34,6 +34,10 @@ class AttributeModel:
     correction: Correction
     verdict: AttributeVerdict
 
+    def scores(self, lists: JointLists) -> np.ndarray:
+        corrections = lists.corrections(self.correction)
+        return lists.scores(corrections, self.verdict.trust, self.verdict.welcome)
+
     def updated(self, before: Attributes, now: Attributes, num_nodes: int) -> AttributeModel:
         """The same weights, for a graph with more entities or other values. Nothing is trained."""
         profiles = self.scaler.updated(self.towers.profiles, before, now, num_nodes)
@@ -96,7 +100,7 @@ class AttributeStage(SecondStage):
         ids = np.full((len(anchors), _LONGEST_LIST), -1, np.int32)
         scores = np.full(ids.shape, -np.inf, np.float32)
         for rows, lists in JointLists.in_blocks(self.plain, towers, graph, first_stage, queries):
-            found = self._scores(lists)
+            found = self.attributes.scores(lists)
             order = np.argsort(-found, axis=1, kind="stable")[:, :_LONGEST_LIST]
             ids[rows, : order.shape[1]] = np.take_along_axis(lists.ids, order, axis=1)
             scores[rows, : order.shape[1]] = np.take_along_axis(found, order, axis=1)
@@ -123,16 +127,11 @@ class AttributeStage(SecondStage):
         for places in slices(ids.shape[1], _MOST_GIVEN):
             last = slice(places.start - places.stop, None)
             for rows, lists in JointLists.in_blocks(*asked, ids[:, places]):
-                scores[rows, places] = self._scores(lists.part(slice(None), last))
+                scores[rows, places] = self.attributes.scores(lists.part(slice(None), last))
         return scores
 
     def arrays(self) -> dict[str, np.ndarray]:
         return self.plain.arrays() | nested(attributes=self.attributes.arrays())
-
-    def _scores(self, lists: JointLists) -> np.ndarray:
-        verdict = self.attributes.verdict
-        corrections = lists.corrections(self.attributes.correction)
-        return lists.scores(corrections, verdict.trust, verdict.welcome)
 
     def _has_no_say(self, graph: Adjacency) -> bool:
         """Whether the attributes did not help, and no entity has to rely on them."""

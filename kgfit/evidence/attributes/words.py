@@ -16,7 +16,44 @@ NUM_HASHES = 2**16
 _STEM = 5  # The letters of a word that count, so that "anchored" meets "anchorage".
 _LONGEST_NAME = 6
 _BAG_WIDTH = 256
+_MOST_NAMESAKES, _MOST_MENTIONS = 32, 512
 _MULTIPLIERS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F], np.uint32)
+
+
+class Mentions:
+    """Finds the entities that an entity's text names, and those whose texts name it.
+
+    The rarest word of a name stands for the name.
+    """
+
+    def __init__(self, words: np.ndarray, name_lengths: np.ndarray, weights: np.ndarray) -> None:
+        names = words[:, :_LONGEST_NAME] * (np.arange(_LONGEST_NAME) < name_lengths[:, None])
+        self._words = words
+        self._keys = np.take_along_axis(names, weights[names].argmax(axis=1)[:, None], axis=1)
+        self._by_name, self._by_text = _Postings(self._keys), _Postings(words)
+
+    def around(self, ids: np.ndarray) -> np.ndarray:
+        """Some of both kinds for each entity, `(ids, k)`. The entity itself fills spare places."""
+        named = self._by_name.rows_with(self._words[ids], _MOST_NAMESAKES)
+        naming = self._by_text.rows_with(self._keys[ids], _MOST_MENTIONS)
+        found = np.sort(np.hstack([named, naming]), axis=1)
+        return np.where(np.diff(found, axis=1, prepend=-1) > 0, found, ids[:, None])
+
+
+class _Postings:
+    """The rows of a table of words in which each word stands."""
+
+    def __init__(self, words: np.ndarray) -> None:
+        self._rows = (np.argsort(words, axis=None, kind="stable") // words.shape[1]).astype(
+            np.int32
+        )
+        self._first = np.append(0, np.bincount(words.ravel(), minlength=NUM_HASHES).cumsum())
+
+    def rows_with(self, words: np.ndarray, k: int) -> np.ndarray:
+        """Up to `k` rows for each of `words` `(n, m)`, as `(n, m * k)` with -1 for none."""
+        places = self._first[words][..., None] + np.arange(k)
+        is_filled = (places < self._first[1:][words][..., None]) & (words > 0)[..., None]
+        return np.where(is_filled, self._rows.take(places, mode="clip"), -1).reshape(len(words), -1)
 
 
 def hashed(strings: pa.Array) -> np.ndarray:

@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from kgfit import KnowledgeGraph
@@ -6,7 +7,7 @@ from kgfit.evidence import Adjacency
 from kgfit.evidence.attributes.pairs import Queries, pair_features
 from kgfit.evidence.attributes.scaler import Scaler
 from kgfit.evidence.attributes.towers import Towers, TowerWeights
-from kgfit.evidence.attributes.words import words_of
+from kgfit.evidence.attributes.words import Mentions, rarities, words_of
 
 TABLE = {
     "id": ["paris", "london", "lyon", "sydney"],
@@ -64,6 +65,17 @@ def test_a_name_is_found_in_another_text_and_a_category_in_any_case(graph, tower
     assert paris == lyon != london and sydney == 0
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_mentions_are_those_that_a_search_of_all_texts_finds(seed):
+    texts = np.random.default_rng(seed).choice(list("abcdefghijklmnopqrstuvwxyz"), (30, 4))
+    words, lengths = words_of(pa.array([f"{a}, {b} {c} {d}" for a, b, c, d in texts] + [""]))
+    *found, of_empty = Mentions(words, lengths, rarities(words)).around(np.arange(31))
+    for own, row in enumerate(found):
+        named = {at for at, it in enumerate(texts) if it[0] in texts[own] or texts[own, 0] in it}
+        assert {*row} == named and (row != own).sum() == len(named) - 1
+    assert {*of_empty} == {30}
+
+
 def test_the_reverse_score_is_that_of_the_opposite_query(towers):
     anchors, roles, ids = np.array([0, 2]), np.array([0, 1]), np.array([[1, 3], [0, 1]])
     expected = [
@@ -77,9 +89,14 @@ def test_a_pairs_features_do_not_depend_on_the_rest_of_the_batch(graph, towers):
     adjacency = Adjacency.of(np.asarray(graph.train), 4, 1)
     queries = Queries.of(towers, adjacency, np.arange(4), np.array([0, 1, 0, 1]))
     ids = np.tile(np.arange(4), (4, 1))
-    whole = pair_features(towers, adjacency, queries, ids)
+
+    def features(queries, ids):
+        parts = pair_features(towers, adjacency, queries, ids).values()
+        return np.dstack(np.broadcast_arrays(*(it for part in parts for it in part)))
+
+    whole = features(queries, ids)
     for row, place in np.ndindex(4, 4):
-        alone = pair_features(towers, adjacency, queries[[row]], np.array([[place]]))
+        alone = features(queries[[row]], np.array([[place]]))
         assert alone[0, 0] == pytest.approx(whole[row, place], abs=1e-3)
 
 
