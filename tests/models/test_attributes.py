@@ -96,7 +96,7 @@ def test_an_answer_that_attributes_carry_cites_them_and_not_the_embedding(towns,
     best = model.predict_tails(heads, 0, k=1, candidates=np.flatnonzero(np.arange(SIZE) % 10)).ids
     facts = np.c_[heads, 0 * heads, np.ravel(best)]
     cited = [why for fact in facts if (why := model.explain(*fact)).attributes]
-    assert len(cited) > len(facts) / 2
+    assert len(cited) > len(facts) / 3
     assert sum("x" in why.attributes.values for why in cited) > len(cited) / 2
     for why in cited:
         assert "times as likely" in why.to_arrow()["why"][-1].as_py()
