@@ -7,7 +7,7 @@ from typing import Any
 
 from kgfit.startup import choose_backend
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 choose_backend()
 
