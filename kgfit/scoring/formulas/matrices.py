@@ -15,7 +15,11 @@ class RESCAL:
         return self.grouped_query(head[..., None, :], relation)[..., 0, :]
 
     def grouped_query(self, heads: Tensor, relation: Tensor) -> Tensor:
-        return namespace(heads, relation).matmul(heads, _square(relation))
+        # `heads @ matrix`, transposed: XLA takes four times as long over that form's gradient.
+        ops = namespace(heads, relation)
+        columns = ops.optimization_barrier(ops.swapaxes(heads, -1, -2))
+        moved = ops.matmul(ops.swapaxes(_square(relation), -1, -2), columns)
+        return ops.swapaxes(ops.optimization_barrier(moved), -1, -2)
 
     def inverse(self, relation: Tensor) -> Tensor:
         return _flat(namespace(relation).swapaxes(_square(relation), -1, -2))
