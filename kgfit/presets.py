@@ -5,7 +5,7 @@ import dataclasses
 from kgfit import checks
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.models import MODELS, KGEModel
-from kgfit.regularizers import Lp
+from kgfit.regularizers import DURA, Lp
 from kgfit.training.recipe import Recipe
 
 __all__ = ["BEST", "Preset", "get"]
@@ -45,6 +45,15 @@ BEST = {
             relation_prediction=1.0,
         ),
         _best("rotate", 200, epochs=15, learning_rate=0.5, regularizer=Lp(0.002)),
+        _best(
+            "quate",
+            200,
+            epochs=20,
+            negatives=1024,
+            learning_rate=0.15,
+            regularizer=0.07,
+            relation_prediction=2.0,
+        ),
     ),
     "wn18rr": (
         _best("transe", 100, epochs=27, learning_rate=0.3, decay=0.0),
@@ -60,6 +69,7 @@ BEST = {
             learning_rate=0.2,
             negatives=1024,
         ),
+        _best("rescal", 256, epochs=44, negatives=3072, regularizer=DURA(0.1)),
     ),
     "umls": (
         _best("complex", 400, epochs=100, negatives="all", learning_rate=0.2, regularizer=0.0025),

@@ -110,7 +110,8 @@ def conve(model, head, relation, tail):
     windows = sliding_window_view(normalized(model.image_norm, image), kernel.shape[:2], (-2, -1))
     maps = np.maximum(normalized(model.map_norm, np.tensordot(windows, kernel)), 0)
     hidden = maps.reshape(*head.shape[:-1], -1) @ model.projection.numpy()
-    hidden = np.maximum(normalized(model.hidden_norm, hidden), 0)
+    hidden = normalized(model.hidden_norm, hidden)
+    hidden = head * relation + hidden / 50 if model.residual else np.maximum(hidden, 0)
     return (hidden * tail[..., :-1]).sum(-1) + tail[..., -1]
 
 

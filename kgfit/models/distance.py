@@ -139,12 +139,30 @@ class PairRE(formulas.PairRE, KGEModel):
     def __init__(
         self, *args: Any, p_norm: float = 1.0, normalize: bool = True, **kwargs: Any
     ) -> None:
-        super().__init__(*args, **kwargs)
         self.p_norm = checks.one_of("p_norm", p_norm, (1, 2))
         self.normalize = checks.flag("normalize", normalize)
+        super().__init__(*args, **kwargs)
+
+    def initial_nodes(self, uniform: np.ndarray) -> np.ndarray:
+        rows = super().initial_nodes(uniform)
+        rows[:, : self._far_channels()] += 4
+        return rows
 
     def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
+        far, channels = self._far_channels(), self.hidden_channels
+        uniform[:, :far] = uniform[:, channels : channels + far] = 1
         return uniform
+
+    def default_recipe(self, loss: Any) -> Recipe:
+        recipe = super().default_recipe(loss)
+        return recipe if self.normalize else recipe.replace(learning_rate=0.08)
+
+    def _far_channels(self) -> int:
+        """How many channels start far from the origin, where two stretches act as a translation.
+
+        The others start around it, where they can mirror an entity, as a symmetric relation needs.
+        """
+        return 0 if self.normalize else 3 * self.hidden_channels // 4
 
 
 class MuRE(formulas.MuRE, KGEModel):
@@ -160,6 +178,7 @@ class MuRE(formulas.MuRE, KGEModel):
     classic_loss = "bce"
 
     def initial_relations(self, uniform: np.ndarray) -> np.ndarray:
+        uniform[:, : self.hidden_channels] = 1  # It starts as TransE.
         uniform[:, self.hidden_channels :] /= self.hidden_channels
         return uniform
 

@@ -25,7 +25,7 @@ VARIANTS = [
     ("quate", {"normalize": True}),
     ("pairre", {"p_norm": 1, "normalize": True}),
     ("transh", {"squared": True}),
-    ("conve", {"interleave": False, "filters": 3}),
+    ("conve", {"interleave": False, "filters": 3, "residual": False}),
     ("rgcn", {"encoder": {"num_bases": 2}}),
     ("rgcn", {"encoder": {"num_blocks": 3, "num_layers": 2}}),
     ("rgcn", {"encoder": {"num_blocks": None}}),

@@ -10,6 +10,8 @@ from kgfit.scoring.similarities import dot
 
 #: What batch normalization adds to a variance.
 EPSILON = 1e-5
+#: What the network's output is multiplied by beside a skip connection, so that it grows slowly.
+RESIDUAL_GAIN = 0.02
 
 _NORMS = "image_norm", "map_norm", "hidden_norm"
 _NORM_WEIGHTS = "gamma", "beta", "moving_mean", "moving_variance"
@@ -19,10 +21,12 @@ class ConvE:
     """`relu(flat(relu([head; relation] ⋆ kernel)) @ projection) · tail + tail's bias`.
 
     Both vectors are folded into one image. That, the feature maps and the hidden vector each pass
-    through batch normalization. An entity's row ends with its bias.
+    through batch normalization. An entity's row ends with its bias. With `residual`,
+    `head * relation` is added to the hidden vector, in the place of its `relu`.
     """
 
     interleave: bool = False
+    residual: bool = False
     similarity = dot
     node_biases = 1
     shared_weights = ("kernel", "projection", *(f"{n}.{w}" for n in _NORMS for w in _NORM_WEIGHTS))
@@ -41,7 +45,12 @@ class ConvE:
         hidden = ops.matmul(ops.reshape(maps, (-1, self.projection.shape[0])), self.projection)
         if training:
             hidden = self.hidden_dropout(hidden, training=True)
-        hidden = ops.maximum(_normalized(self.hidden_norm, hidden, training), 0)
+        hidden = _normalized(self.hidden_norm, hidden, training)
+        if self.residual:
+            skipped = ops.reshape(head[..., :-1] * relation, (-1, hidden.shape[-1]))
+            hidden = skipped + RESIDUAL_GAIN * hidden
+        else:
+            hidden = ops.maximum(hidden, 0)
         # A last channel of ones lets the dot product add the tail's bias.
         return ops.reshape(ops.concatenate([hidden, ops.ones_like(hidden[:, :1])], 1), head.shape)
 
