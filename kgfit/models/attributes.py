@@ -23,7 +23,7 @@ from kgfit.training.towers import TowerTrainer
 _MOST_FACTS = 300_000  # That the towers are trained on.
 _PASSES, _LEAST_STEPS, _MOST_STEPS, _TOWER_RATE = 6, 100, 900, 5e-3
 _MOST_LISTS, _LEAST_LISTS, _MOST_FOLDS = 20_000, 1500, 6
-_MOST_TO_JUDGE, _LEAST_TO_JUDGE = 2000, 300
+_MOST_TO_JUDGE, _LEAST_TO_JUDGE = 8000, 300
 _SCORES_TO_SPEND = 1e9  # The towers score every entity for each list.
 _LISTS_A_STEP, _LIST_PASSES, _LEAST_LIST_STEPS, _LIST_RATE = 64, 4, 200, 4e-3
 
