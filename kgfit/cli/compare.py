@@ -56,7 +56,7 @@ def compare(
 
     plans, split = _plans(models, channels, rerank), checks.one_of("--on", on, ("test", "valid"))
     check_writable(beside := out or Path("comparison.csv"), SUFFIXES)
-    graph, inputs = source.load(data), [*input_files(data), source.names]
+    graph, inputs = source.load(data), [*input_files(data), *source.tables]
     claiming = out and claimed(out, "comparisons", SUFFIXES, inputs, overwrite)
     with claiming or contextlib.nullcontext() as claim:
         for line in described(graph).split("\n"):

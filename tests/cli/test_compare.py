@@ -18,3 +18,10 @@ def test_it_replaces_no_file_of_the_users(cli, tmp_path):
         result = cli(f"compare facts.csv --out {out}")
         assert result.status == 1 and message in result.err
     assert notes.read_text() == "mine"
+
+
+def test_not_even_overwrite_replaces_the_attributes(cli, tmp_path):
+    (ages := tmp_path / "ages.csv").write_text(text := "id,age\np5,30\np6,40\np7,50\n")
+    result = cli(f"compare facts.csv --attributes {ages} --out {ages} --overwrite")
+    assert result.status == 1 and "replace the input" in result.err
+    assert ages.read_text() == text
