@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import hashlib
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kgfit import checks
+from kgfit.data.attributes.columns import Attributes
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.data.knowledge import Knowledge
 from kgfit.inference.baselines import BASELINES
@@ -70,7 +72,7 @@ def compare(
     most = max(_MOST_PAIRS // graph.num_nodes, _FEWEST_FACTS) if sample is None else sample
     rows = np.random.default_rng(0).permutation(len(facts))[: checks.whole("sample", most)]
     ranking = Ranking.checked(Knowledge(graph), facts).of(np.sort(rows))
-    settings = plans, seeds, split, len(rows)
+    settings = plans, seeds, split, len(rows), _digest(graph.attributes)
     checkpoints = (
         None if resume is None else Checkpoints(Path(resume).expanduser(), graph, settings)
     )
@@ -116,6 +118,16 @@ def _plans(models: Sequence[str] | Mapping[str, Plan], epochs: int) -> dict[str,
 def title_of(plan: Plan) -> str:
     """The name of the plan's class of model."""
     return MODELS.get(plan.model, PathRanker).__name__
+
+
+def _digest(attributes: Attributes) -> str:
+    """The reranker reads the attributes, so its ranks do not hold for others."""
+    state = hashlib.sha256(repr(attributes.encoder).encode())
+    for column in attributes.columns:
+        is_text = column.kind in ("text", "category")
+        values = column.values.to_pylist() if is_text else column.numbers().tobytes()
+        state.update(repr((column.name, column.kind, column.ids.tobytes(), values)).encode())
+    return state.hexdigest()
 
 
 def _results(

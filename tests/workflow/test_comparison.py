@@ -95,6 +95,19 @@ def test_a_resumed_comparison_has_the_figures_of_separate_runs(tiny, tmp_path):
         assert rows[baseline["name"]]["mrr"] == pytest.approx(baseline["mrr"])
 
 
+def test_no_run_is_resumed_with_other_attributes(tiny, tmp_path):
+    def is_resumed(age, town):
+        records = {f"p{n}": {"age": age + n, "town": [town, "Oslo"][n % 2]} for n in range(20)}
+        plans, heard = {"mine": Plan("distmult", SMALL, rerank=False)}, Killed(after=1)
+        with pytest.raises(KeyboardInterrupt):
+            graph = tiny.with_attributes(records)
+            kgfit.compare(graph, plans, epochs=1, resume=tmp_path / "table", progress=heard)
+        return "from before" in heard.runs[0]
+
+    calls = [(30, "Rome"), (31, "Rome"), (30, "Bern"), (30, "Rome")]
+    assert [is_resumed(*call) for call in calls] == [False, False, False, True]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
