@@ -35,8 +35,8 @@ class SentenceEncoder:
             import tokenizers
         except ImportError as error:
             raise ValueError(
-                f"Encoding text with {name!r} needs {error.name}: pip install 'kgfit[text]'. "
-                f"{_WITHOUT}"
+                f"Encoding text with {name!r} needs {error.name}. In a clone of kgfit, run "
+                f'pip install ".[text]". {_WITHOUT}'
             ) from None
         self.name = name
         network, vocabulary = self._needed(*_NETWORKS), self._needed("tokenizer.json")

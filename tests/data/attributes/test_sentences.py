@@ -9,7 +9,7 @@ from kgfit.data.attributes.sentences import SentenceEncoder
 
 def test_without_the_extra_the_error_gives_both_ways_out(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(ValueError, match=r"kgfit\[text\].*--text-encoder words"):
+    with pytest.raises(ValueError, match=r'pip install "\.\[text\]".*--text-encoder words'):
         SentenceEncoder(DEFAULT_ENCODER)
 
 
