@@ -33,7 +33,7 @@ from kgfit.data.reading.table import Table
 from kgfit.data.vocabulary import Vocabulary
 
 _KINDS = {"text": "text", "numbers": "number", "categories": "category"}
-_KEYS = {"attribute", "attr", "property", "predicate", "key", "variable", "relation", "field"}
+_KEYS = {"attribute", "attr", "property", "predicate", "variable", "relation"}
 _VALUES = {"value", "val", "object", "literal"}
 _LEAST_VECTOR = 16  # So many numbered columns, such as dim_0 to dim_15, are one vector.
 _MOST_LITERAL_COLUMNS = 200
@@ -120,9 +120,11 @@ def _is_long(table: Table, known: Attributes) -> bool:
     if len(filled := table.filled()) != 3 or table.values(filled[1]).type != TEXT:
         return False
     key, value = (simplified(table.title(at)) for at in filled[1:])
-    if key in _KEYS or (value in _VALUES and key in ("name", "type")):
+    if key in _KEYS or (value in _VALUES and key in ("key", "field")):
         return True
-    keys = table.values(filled[1]).unique()
+    ids, keys = (table.values(at).unique() for at in filled[:2])
+    if value in _VALUES and key in ("name", "type") and (len(ids) < len(table) or len(keys) == 1):
+        return True
     if pc.any(pc.is_in(keys, value_set=from_strings(list(known)))).as_py():
         return True
     if pa.types.is_nested(table.values(filled[2]).type) or 2 * len(keys) > len(table):

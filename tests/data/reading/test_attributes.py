@@ -182,3 +182,11 @@ def test_a_file_cannot_choose_an_encoder(tmp_path):
     with pytest.raises(ValueError, match="only a file names"):
         graph.attributes.sentence_vectors(graph.attributes.texts(5), print)
     assert graph.with_attributes(encoder="mine").attributes.may_load_encoder
+
+
+@pytest.mark.parametrize("header", ["field,age", "key,tempo", "name,value", "type,value"])
+def test_a_row_for_each_entity_is_not_long_for_the_words_of_its_header(write, header):
+    wide = GRAPH.with_attributes(write(f"id,{header}\na,x,1\nb,y,2\nc,x,3\n", "wide.csv"))
+    assert list(wide.attributes) == header.split(",")
+    long = GRAPH.with_attributes(write(f"id,{header}\na,x,1\na,y,2\nb,x,3\nb,y,4\n", "long.csv"))
+    assert list(long.attributes) == ["x", "y"]
