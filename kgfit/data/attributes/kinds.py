@@ -19,7 +19,8 @@ from kgfit.data.labels import TEXT, as_seen, from_integers, in_one_piece, is_tru
 
 # Among numbers and dates these are gaps. Elsewhere they may be words, as NA is Namibia.
 _GAP = r"(?i)^(n\.?/?a\.?|na[nt]|<na>|null|none|nil|unknown|missing|-?inf(inity)?|[-–—?.]+)$"
-_IDENTIFIER = r"^(\S*\d\S*|\w+://\S+)$"
+_WORD = r"[^\s\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]*"  # These write sentences without spaces.
+_IDENTIFIER = rf"^({_WORD}\d{_WORD}|\w+://\S+)$"
 _VECTOR = r"^[\[(]\s*[-\d.eE+]+([,\s]+[-\d.eE+]+)+\s*[\])]$"
 _SAMPLE = 2000
 _MOST_STRAYS = 0.2  # With more cells that are no numbers, a column holds something else.

@@ -190,3 +190,7 @@ def test_a_row_for_each_entity_is_not_long_for_the_words_of_its_header(write, he
     assert list(wide.attributes) == header.split(",")
     long = GRAPH.with_attributes(write(f"id,{header}\na,x,1\na,y,2\nb,x,3\nb,y,4\n", "long.csv"))
     assert list(long.attributes) == ["x", "y"]
+
+
+def test_sentences_without_spaces_are_no_identifiers():
+    assert column(["东京有1400万人", "1889年に完成した塔", "大阪有270万人"]).kind == "text"
