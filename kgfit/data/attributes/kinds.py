@@ -14,11 +14,14 @@ import pyarrow.compute as pc
 from kgfit.data.attributes.columns import Attributes, Column
 from kgfit.data.attributes.dates import Dates, as_years
 from kgfit.data.attributes.numbers import Numerals
-from kgfit.data.errors import Placeholder, ReadingError, WaysOut
+from kgfit.data.errors import ReadingError, WaysOut
 from kgfit.data.labels import TEXT, as_seen, from_integers, in_one_piece, is_true, to_numpy
 
 # Among numbers and dates these are gaps. Elsewhere they may be words, as NA is Namibia.
-_GAP = r"(?i)^(n\.?/?a\.?|na[nt]|<na>|null|none|nil|unknown|missing|-?inf(inity)?|[-–—?.]+)$"
+_GAP = (
+    r"(?i)^\s*(n\.?/?a\.?|na[nt]|<na>|null|none|nil|unknown|missing|-?inf(inity)?|[-–—?.]+"
+    r"|0000-00-00( 00:00:00)?)?\s*$"
+)
 _WORD = r"[^\s\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]*"  # These write sentences without spaces.
 _IDENTIFIER = rf"^({_WORD}\d{_WORD}|\w+://\S+)$"
 _VECTOR = r"^[\[(]\s*[-\d.eE+]+([,\s]+[-\d.eE+]+)+\s*[\])]$"
@@ -68,6 +71,7 @@ class Judge:
         locate: Words such as "nodes.csv, line 3" for a row.
         decimal, day_first: What the user says, which wins over what the cells show.
         favours_commas: Whether the format itself hints at a decimal comma, as semicolons do.
+        gaps: The numbers that stand for no value, however a cell spells them.
         is_lenient: Whether a column in doubt is left out, where nobody asked for attributes.
     """
 
@@ -76,6 +80,7 @@ class Judge:
     decimal: str | None = None
     day_first: bool | None = None
     favours_commas: bool = False
+    gaps: Sequence[float] = ()
     is_lenient: bool = False
 
     def attributes(self, attributes: Iterable[Cells]) -> Attributes:
@@ -113,7 +118,8 @@ class Judge:
         else:
             (values, note), cells = self._numbers(cells, decimal), cells.without_gaps
         if kind == "number":
-            cells = replace(cells, values=values).where(is_true(pc.is_finite(values)))
+            is_given = is_true(pc.is_finite(values)) & ~np.isin(to_numpy(values), self.gaps)
+            cells = replace(cells, values=values).where(is_given)
             values = cells.values
         return Column.of(name, kind, self.ids[cells.rows], values, note)
 
@@ -167,8 +173,7 @@ class Judge:
     def _refuse_strays(self, cells: Cells, fits: np.ndarray, kind: str) -> None:
         if not fits.all():
             stray = cells.values[at := int(fits.argmin())].as_py()
-            gap = stray if isinstance(stray, str) else Placeholder("TEXT")
-            ways_out = {"If it marks a gap": {"gaps": [gap]}}
+            ways_out = {"If it marks a gap": {"gaps": [stray]}} if isinstance(stray, str) else {}
             raise self._doubt(cells, at, f"is no {kind} like the others", ways_out)
 
     def _doubt(self, cells: Cells, at: int, problem: str, ways_out: WaysOut) -> ReadingError:

@@ -35,6 +35,7 @@ from kgfit.data.vocabulary import Vocabulary
 _KINDS = {"text": "text", "numbers": "number", "categories": "category"}
 _KEYS = {"attribute", "attr", "property", "predicate", "variable", "relation"}
 _VALUES = {"value", "val", "object", "literal"}
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _LEAST_VECTOR = 16  # So many numbered columns, such as dim_0 to dim_15, are one vector.
 _MOST_LITERAL_COLUMNS = 200
 
@@ -107,6 +108,7 @@ def _read(
         options.decimal,
         options.day_first,
         favours_commas=table.source.format.startswith("semicolon"),
+        gaps=[float(it) for it in map(str, one_or_more(options.gaps)) if _NUMBER.fullmatch(it)],
     )
     new = judge.attributes(_without_gaps(cells, options.gaps) for cells in chosen)
     if not new:
@@ -205,6 +207,8 @@ def _with_known_kind(cells: Cells, known: Attributes) -> Cells:
 def _without_gaps(cells: Cells, gaps: Any) -> Cells:
     marks = from_strings([str(gap) for gap in one_or_more(gaps)])
     type = cells.values.type
+    if hasattr(cells.values, "value_lengths"):
+        return cells.where(to_numpy(pc.list_value_length(cells.values)) > 0)
     if type != TEXT and not (len(marks) and pa.types.is_primitive(type)):
         return cells
     text = cells.values.cast(TEXT)

@@ -194,3 +194,18 @@ def test_a_row_for_each_entity_is_not_long_for_the_words_of_its_header(write, he
 
 def test_sentences_without_spaces_are_no_identifiers():
     assert column(["东京有1400万人", "1889年に完成した塔", "大阪有270万人"]).kind == "text"
+
+
+@pytest.mark.parametrize(
+    ("cells", "gaps"),
+    [
+        (["-999.0", "1.5"], [-999]),
+        (["-999,00", "1,5"], ["-999"]),
+        ([-999, 1], [-999.0]),
+        ([" ", "1.5"], None),
+        (["0000-00-00", "2024-01-31"], None),
+        ([[], [1.0, 2.0]], None),
+    ],
+)
+def test_a_gap_is_no_value_however_it_is_spelled(cells, gaps):
+    assert column(cells, gaps=gaps).ids.tolist() == [1]
