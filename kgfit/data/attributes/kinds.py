@@ -25,6 +25,7 @@ _GAP = (
 _WORD = r"[^\s\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]*"  # These write sentences without spaces.
 _IDENTIFIER = rf"^({_WORD}\d{_WORD}|\w+://\S+)$"
 _VECTOR = r"^[\[(]\s*[-\d.eE+]+([,\s]+[-\d.eE+]+)+\s*[\])]$"
+_DOTTED = r"^(\d\d?)\. ?(\d\d?)\. ?"
 _SAMPLE = 2000
 _MOST_STRAYS = 0.2  # With more cells that are no numbers, a column holds something else.
 _FEW_CATEGORIES = 32
@@ -140,6 +141,8 @@ class Judge:
 
     def _dates(self, cells: Cells, elsewhere: bool | None) -> tuple[pa.Array, str]:
         dates, cells = cells.dates, cells.without_gaps
+        if self.day_first is False:  # Otherwise a date with dots starts with the day.
+            dates = Dates(pc.replace_substring_regex(cells.values, _DOTTED, r"\1/\2/"))
         if dates.lacks_century.any():
             problem = "has a year without its century. Write years in four digits"
             raise self._doubt(cells, int(dates.lacks_century.argmax()), problem, {})

@@ -209,3 +209,7 @@ def test_sentences_without_spaces_are_no_identifiers():
 )
 def test_a_gap_is_no_value_however_it_is_spelled(cells, gaps):
     assert column(cells, gaps=gaps).ids.tolist() == [1]
+
+
+def test_the_stated_order_holds_for_dates_with_dots():
+    assert column(["01.02.2024"], day_first=False).numbers() == pytest.approx([2024 + 1 / 366])
