@@ -57,8 +57,8 @@ class EntityTables:
         options = self.options
         if isinstance(source, np.ndarray) and source.dtype.kind == "f":
             return self._vectors(source, None, Source(format="table"))
-        if hasattr(source, "reset_index") and type(source.index).__name__ != "RangeIndex":
-            source = source.reset_index(names=source.index.name or "", allow_duplicates=True)
+        if hasattr(source, "reset_index"):
+            source = _with_index_as_columns(source)
         if isinstance(source, Mapping) and self._is_by_id(source):
             return _by_id(source, Source(format="table"))
         if not isinstance(source, str | os.PathLike):
@@ -161,7 +161,11 @@ class EntityTables:
         # Where the first column holds only new entities, another may still mention old ones.
         best = max(counts, key=counts.__getitem__)
         is_key = counts[best] > max(counts[first] * (2 - is_index), min(len(table), _SAMPLE) / 2)
-        return best if is_key and len(table) > 3 else first
+        if is_key and len(table) > 3:
+            return best
+        if is_index and counts.get(first + 1, 0) > max(0.9 * counts[first], 3):
+            return _beside_index(table, first)
+        return first
 
     def _num_known(self, labels: Any) -> int:
         return int((self.entities.find(labels.unique().drop_null()) >= 0).sum())
@@ -216,6 +220,26 @@ def _refuse_misspelled(table: Table, known: Vocabulary, labels: pa.Array, ids: n
             f"but {others[twins[at].as_py()].as_py()!r} is. Spell the ids as the facts do.",
             {"If it is another entity": {"new_ids": True}},
         )
+
+
+def _beside_index(table: Table, index: int) -> int:
+    """The column after an index, where both hold entities, as row numbers do among numeric ids."""
+    if not table.labels(index).equals(table.labels(index + 1)):
+        title = table.title(index + 1)
+        raise table.error(
+            f"{table.name} has entities both in its index and in the column {title!r}.",
+            {"If the column has the ids": {"id": title}, "If the index has them": {"id": index}},
+        )
+    return index + 1
+
+
+def _with_index_as_columns(frame: Any) -> Any:
+    """A pandas frame or series as a frame. An index that only counts the rows stays out."""
+    if frame.ndim == 1:
+        frame = frame.to_frame(frame.name or "value")
+    elif type(frame.index).__name__ == "RangeIndex" and not frame.index.name:
+        return frame
+    return frame.reset_index(names=[it or "" for it in frame.index.names], allow_duplicates=True)
 
 
 def _names_ids(cell: str) -> bool:

@@ -213,3 +213,22 @@ def test_a_gap_is_no_value_however_it_is_spelled(cells, gaps):
 
 def test_the_stated_order_holds_for_dates_with_dots():
     assert column(["01.02.2024"], day_first=False).numbers() == pytest.approx([2024 + 1 / 366])
+
+
+def test_ids_in_an_index_of_any_kind():
+    expected = {"a": {"size": 1.5}, "c": {"size": -2000.25}, "d": {"size": 7}}
+    assert values(GRAPH.with_attributes(FRAME.set_index("id")["size"])) == expected
+    assert values(GRAPH.with_attributes(FRAME.set_index(["id", "kind"]))) == EXPECTED
+    frame = pd.DataFrame({"size": [2, 1, 0]}, pd.RangeIndex(3, name="id"))
+    graph = KnowledgeGraph.from_ids(3, 1, np.array([[0, 0, 1]])).with_attributes(frame)
+    assert graph.attributes["size"].numbers().tolist() == [2, 1, 0]
+
+
+def test_row_numbers_are_not_taken_for_numeric_ids(write):
+    graph = KnowledgeGraph.from_ids(5, 1, np.array([[0, 0, 1]]))
+    frame = pd.DataFrame({"item": [4, 3, 2, 1, 0], "size": [0.5, 1.5, 2.5, 3.5, 4.5]})
+    for source in (write(frame.to_csv(), "items.csv"), frame.iloc[[0, 1, 2, 4]]):
+        with pytest.raises(ReadingError, match="both in its index and in the column 'item'"):
+            graph.with_attributes(source)
+        assert graph.with_attributes(source, id="item").attributes.of_entity(4) == {"size": 0.5}
+        assert graph.with_attributes(source, id=0).attributes.of_entity(4)["size"] == 4.5
