@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
 import json
 import os
 import re
@@ -51,7 +52,7 @@ class EntityTables:
                 table = replace(table.nodes, source=table.source)
             if not len(table := table.without_empty_rows()):
                 raise ValueError(f"{table.name} holds no attributes.")
-            yield self._ids_first(table)
+            yield _with_mixed_cells_as_text(self._ids_first(table))
 
     def _table(self, source: Any) -> Table:
         options = self.options
@@ -220,6 +221,24 @@ def _refuse_misspelled(table: Table, known: Vocabulary, labels: pa.Array, ids: n
             f"but {others[twins[at].as_py()].as_py()!r} is. Spell the ids as the facts do.",
             {"If it is another entity": {"new_ids": True}},
         )
+
+
+def _with_mixed_cells_as_text(table: Table) -> Table:
+    """Decimals or dates beside text, as in a melted frame, are read as they would be in a file."""
+
+    def spelled(cell: Any) -> Any:
+        if not isinstance(cell, float | np.floating | datetime.date):
+            return cell
+        # With a fourth digit, 1.234 cannot be taken for thousands.
+        return re.sub(r"(\.\d{3})$", r"\g<1>0", str(cell)) if cell == cell else None
+
+    for at in range(1, len(table.columns)):
+        try:
+            table.values(at)
+        except ValueError:
+            cells = list(map(spelled, table.columns[at]))
+            table = replace(table, columns=[*table.columns[:at], cells, *table.columns[at + 1 :]])
+    return table
 
 
 def _beside_index(table: Table, index: int) -> int:

@@ -232,3 +232,12 @@ def test_row_numbers_are_not_taken_for_numeric_ids(write):
             graph.with_attributes(source)
         assert graph.with_attributes(source, id="item").attributes.of_entity(4) == {"size": 0.5}
         assert graph.with_attributes(source, id=0).attributes.of_entity(4)["size"] == 4.5
+
+
+def test_decimals_and_dates_may_stand_beside_text(write):
+    for source in (LONG, write(LONG.to_json(orient="records"), "long.json")):
+        assert values(GRAPH.with_attributes(source)) == EXPECTED
+    assert column([1.234, "n/a", np.nan, 2]).numbers().tolist() == [1.234, 2]
+    assert column([datetime.date(2024, 1, 1), "unknown", pd.NaT]).numbers().tolist() == [2024]
+    with pytest.raises(ReadingError, match="no number like the others"):
+        column([1.234, "2,5", "3,5"])
