@@ -221,6 +221,8 @@ def _with_one_vector(columns: tuple[Column, ...]) -> tuple[Column, ...]:
     numbered = {column: stem[1] for column, stem in stems.items() if stem}
     if len(numbered) < _LEAST_VECTOR or len(set(numbered.values())) > 1:
         return columns
+    if not any(re.search(r"(?<!\d)0*[01]$", column.name) for column in numbered):
+        return columns  # Such as years, whose sizes a vector of unit length would lose.
     first = next(iter(numbered))
     if not all(np.array_equal(column.ids, first.ids) for column in numbered):
         return columns

@@ -241,3 +241,8 @@ def test_decimals_and_dates_may_stand_beside_text(write):
     assert column([datetime.date(2024, 1, 1), "unknown", pd.NaT]).numbers().tolist() == [2024]
     with pytest.raises(ReadingError, match="no number like the others"):
         column([1.234, "2,5", "3,5"])
+
+
+def test_a_column_for_each_year_is_no_vector():
+    table = {"id": ["a", "b"]} | {f"sales_{year}": [1, year] for year in range(2000, 2020)}
+    assert len(GRAPH.with_attributes(table).attributes.of_kind("number")) == 20
