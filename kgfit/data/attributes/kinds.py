@@ -26,6 +26,7 @@ _WORD = r"[^\s\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]*"  # These write sentence
 _IDENTIFIER = rf"^({_WORD}\d{_WORD}|\w+://\S+)$"
 _VECTOR = r"^[\[(]\s*[-\d.eE+]+([,\s]+[-\d.eE+]+)+\s*[\])]$"
 _DOTTED = r"^(\d\d?)\. ?(\d\d?)\. ?"
+_STORED_NUMBER = r"^-?\d+(\.\d*[1-9])?(e[-+]\d+)?$"  # As a workbook's numbers arrive.
 _SAMPLE = 2000
 _MOST_STRAYS = 0.2  # With more cells that are no numbers, a column holds something else.
 _FEW_CATEGORIES = 32
@@ -72,6 +73,7 @@ class Judge:
         locate: Words such as "nodes.csv, line 3" for a row.
         decimal, day_first: What the user says, which wins over what the cells show.
         favours_commas: Whether the format itself hints at a decimal comma, as semicolons do.
+        stores_numbers: Whether the format holds numbers as such, whatever marks its text has.
         gaps: The numbers that stand for no value, however a cell spells them.
         is_lenient: Whether a column in doubt is left out, where nobody asked for attributes.
     """
@@ -81,13 +83,15 @@ class Judge:
     decimal: str | None = None
     day_first: bool | None = None
     favours_commas: bool = False
+    stores_numbers: bool = False
     gaps: Sequence[float] = ()
     is_lenient: bool = False
 
     def attributes(self, attributes: Iterable[Cells]) -> Attributes:
         judged = [replace(it, kind=_kind(it)) for it in map(_flat, attributes) if len(it.rows)]
         written = [it for it in judged if it.values.type == TEXT]
-        marks = [it.numerals.decimal for it in written if it.kind == "number"]
+        numbers = [it for it in written if it.kind == "number" and not self._is_stored(it)]
+        marks = [it.numerals.decimal for it in numbers]
         orders = [it.dates.day_first for it in written if it.kind == "date"]
         columns, left_out = [], []
         for cells in judged:
@@ -124,7 +128,12 @@ class Judge:
             values = cells.values
         return Column.of(name, kind, self.ids[cells.rows], values, note)
 
+    def _is_stored(self, cells: Cells) -> bool:
+        return self.stores_numbers and all(_matches(cells.without_gaps.values, _STORED_NUMBER))
+
     def _numbers(self, cells: Cells, elsewhere: str | None) -> tuple[pa.Array, str]:
+        if self._is_stored(cells):
+            return cells.numerals.values("."), ""
         numerals, cells = cells.numerals, cells.without_gaps
         decimal = self.decimal or numerals.decimal or elsewhere
         if decimal is None:

@@ -108,6 +108,7 @@ def _read(
         options.decimal,
         options.day_first,
         favours_commas=table.source.format.startswith("semicolon"),
+        stores_numbers=table.source.format.startswith("Excel"),
         gaps=[float(it) for it in map(str, one_or_more(options.gaps)) if _NUMBER.fullmatch(it)],
     )
     new = judge.attributes(_without_gaps(cells, options.gaps) for cells in chosen)

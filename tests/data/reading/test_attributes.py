@@ -246,3 +246,14 @@ def test_decimals_and_dates_may_stand_beside_text(write):
 def test_a_column_for_each_year_is_no_vector():
     table = {"id": ["a", "b"]} | {f"sales_{year}": [1, year] for year in range(2000, 2020)}
     assert len(GRAPH.with_attributes(table).attributes.of_kind("number")) == 20
+
+
+def test_the_numbers_of_a_workbook_do_not_depend_on_the_marks_in_its_text(tmp_path):
+    path = tmp_path / "nodes.xlsx"
+    pd.DataFrame({"id": ["a"], "stored": [1.234], "typed": ["2,5"]}).to_excel(path, index=False)
+    for options in ({}, {"decimal": ","}):
+        graph = GRAPH.with_attributes(path, **options)
+        assert values(graph) == {"a": {"stored": 1.234, "typed": 2.5}}
+    pd.DataFrame({"id": ["a"], "stored": [1.5], "typed": ["2,500"]}).to_excel(path, index=False)
+    with pytest.raises(ReadingError, match="may hold decimals or thousands"):
+        GRAPH.with_attributes(path)
