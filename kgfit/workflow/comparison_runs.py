@@ -18,12 +18,14 @@ from kgfit.data.knowledge import Knowledge
 from kgfit.inference.baselines import BASELINES
 from kgfit.inference.ranks import HITS, Ranking, Ranks, metric_names
 from kgfit.models import MODELS, PathRanker
+from kgfit.storage.atomic import check_writable
 from kgfit.training.recipe import Recipe
 from kgfit.workflow.assessment import choices_of
 from kgfit.workflow.checkpoints import Checkpoints
 from kgfit.workflow.comparison import METRICS, Comparison, Contender
 from kgfit.workflow.epochs import Epochs, Progress
 from kgfit.workflow.plan import PATHS, Plan
+from kgfit.workflow.training import encode_text
 from kgfit.workflow.verdict import chance_terms
 
 USUAL_MODELS = ("complex", "distmult", "rotate", "transe")
@@ -73,12 +75,15 @@ def compare(
     rows = np.random.default_rng(0).permutation(len(facts))[: checks.whole("sample", most)]
     ranking = Ranking.checked(Knowledge(graph), facts).of(np.sort(rows))
     settings = plans, seeds, split, len(rows), _digest(graph.attributes)
-    checkpoints = (
-        None if resume is None else Checkpoints(Path(resume).expanduser(), graph, settings)
-    )
+    checkpoints, progress = None, progress or Progress()
+    if resume is not None:
+        check_writable(beside := Path(resume).expanduser(), [beside.suffix])
+        checkpoints = Checkpoints(beside, graph, settings)
+    if any(plan.rerank for plan in plans.values()):
+        encode_text(graph, progress)
 
     results: dict[str, list[_Result]] = {}
-    for result in _results(plans, seeds, ranking, checkpoints, progress or Progress()):
+    for result in _results(plans, seeds, ranking, checkpoints, progress):
         results.setdefault(result.name, []).append(result)
     contenders = [_contender(name, ranking, runs) for name, runs in results.items()]
     title = (

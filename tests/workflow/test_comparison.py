@@ -122,3 +122,12 @@ def test_no_run_is_resumed_with_other_attributes(tiny, tmp_path):
 def test_a_comparison_that_cannot_be_fair_is_refused_at_once(tiny, options, message):
     with pytest.raises(ValueError, match=message):
         kgfit.compare(tiny, **options)
+
+
+def test_what_would_fail_after_a_run_is_told_before_it(tiny, tmp_path, monkeypatch):
+    monkeypatch.delattr(Plan, "build")
+    with pytest.raises(FileNotFoundError, match="there is no folder"):
+        kgfit.compare(tiny, resume=tmp_path / "missing" / "table")
+    texts = {f"p{n}": {"bio": f"The life of person {n}."} for n in range(20)}
+    with pytest.raises((ValueError, OSError), match=r"(?i)onnx"):
+        kgfit.compare(tiny.with_attributes(texts, text=["bio"], encoder=tmp_path))
