@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kgfit import checks
+from kgfit.checks import NonFiniteError
 from kgfit.data.attributes.columns import Attributes
 from kgfit.data.graph import KnowledgeGraph
 from kgfit.data.knowledge import Knowledge
@@ -23,7 +24,7 @@ from kgfit.training.recipe import Recipe
 from kgfit.workflow.assessment import choices_of
 from kgfit.workflow.checkpoints import Checkpoints
 from kgfit.workflow.comparison import METRICS, Comparison, Contender
-from kgfit.workflow.epochs import Epochs, Progress
+from kgfit.workflow.epochs import DIVERGED, Epochs, Progress
 from kgfit.workflow.plan import PATHS, Plan
 from kgfit.workflow.training import encode_text
 from kgfit.workflow.verdict import chance_terms
@@ -171,7 +172,10 @@ def _run(name: str, plan: Plan, ranking: Ranking, progress: Progress) -> Iterato
         model = plan.build(graph)
         patience = plan.patience_for(model.recipe, len(graph.train))
         epochs = Epochs(model, f"{name}, seed {plan.seed}", patience, None, progress)
-        epochs.run(graph.train, validate=len(graph.valid) > 0)
+        try:
+            epochs.run(graph.train, validate=len(graph.valid) > 0)
+        except NonFiniteError:
+            raise NonFiniteError(f"{epochs.stage}: {DIVERGED}") from None
     seconds = time.perf_counter() - start
     yield _Result(name, seconds, model.predictor.rank(ranking).values)
     if plan.rerank and plan.model != PATHS:

@@ -131,3 +131,9 @@ def test_what_would_fail_after_a_run_is_told_before_it(tiny, tmp_path, monkeypat
     texts = {f"p{n}": {"bio": f"The life of person {n}."} for n in range(20)}
     with pytest.raises((ValueError, OSError), match=r"(?i)onnx"):
         kgfit.compare(tiny.with_attributes(texts, text=["bio"], encoder=tmp_path))
+
+
+def test_a_run_that_diverges_is_named(tiny):
+    plan = Plan("distmult", SMALL, {"optimizer": "sgd", "learning_rate": 1e30})
+    with pytest.raises(kgfit.checks.NonFiniteError, match="hasty, seed 0: Training diverged"):
+        kgfit.compare(tiny, {"hasty": plan}, epochs=2)
