@@ -58,7 +58,7 @@ def compare(
     No run is tuned. Each follows its recipe for the same epochs, and keeps its best on `valid`.
 
     Args:
-        models: Names as on the command line, or a `Plan` under a name of your own for each.
+        models: Names in `MODELS` or `"paths"`, or a `Plan` under a name of your own for each.
         epochs: The most that a run may take; by default chosen from the number of facts.
         split: `"test"`, or `"valid"` if you will choose a model by the outcome.
         sample: Rank only this many facts. By default, a large graph is sampled.
