@@ -105,6 +105,11 @@ class Scaler:
         is_changed = is_true(pc.not_equal(before.texts(size), now.texts(size)))
         for name in self.vectors:
             was, has = (_by_entity(it[name], size)[0] for it in (before, now))
+            if was.shape != has.shape:
+                raise ValueError(
+                    f"The model's vectors of {name!r} hold {was.shape[1]} numbers, but the new "
+                    f"ones hold {has.shape[1]}. To change their width, train again."
+                )
             is_changed |= (was != has).any(axis=1)
         vectors = np.pad(old.vectors, [(0, size - len(old)), (0, 0)])
         if vectors.shape[1] and len(ids := np.flatnonzero(is_changed)):

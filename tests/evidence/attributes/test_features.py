@@ -108,3 +108,11 @@ def test_a_later_entity_gets_the_profile_of_its_twin(graph):
     scaler = Scaler.from_arrays(scaler.arrays())
     updated = scaler.updated(profiles, graph.attributes, grown.attributes, 5)
     assert updated.inputs([4, 1]) == pytest.approx(profiles.inputs([0, 1]), abs=1e-3)
+
+
+def test_an_update_cannot_change_the_width_of_ready_vectors():
+    graph = KnowledgeGraph.from_ids(3, 1, facts := np.array([[0, 0, 1]]))
+    before, now = (graph.with_attributes(np.eye(3, width)).attributes for width in (4, 6))
+    scaler, profiles = Scaler.fit(before, facts, 3, print)
+    with pytest.raises(ValueError, match="hold 4 numbers, but the new ones hold 6"):
+        scaler.updated(profiles, before, now, 3)
