@@ -118,6 +118,10 @@ PAGE = {
 
 SECTIONS = PAGE | {
     "backends": Section("classic", (*_KERAS, "geometric"), _FOUR),
+    # AmpliGraph's published setting for timing: ten batches an epoch.
+    "published": Section(
+        "published", ("kgfit", "ampligraph"), _cases("fb15k-237", ("TransE", "ComplEx"), 100, 27212)
+    ),
     "topk": Section(
         "topk",
         ("kgfit", "geometric", "pykeen"),

@@ -31,6 +31,7 @@ _EXTRAS: dict[str, list[tuple[str, Figure, str]]] = {
     "classic": [_LEAD, ("Lead on torch", figures.lead("kgfit-torch"), "×"), _COMPILE],
     "target": [],
     "backends": [],
+    "published": [_LEAD, _COMPILE],
     "topk": [_LEAD, _COMPILE],
     "race": [("Lead, at least", figures.lead(), "×")],
     "rgcn": [_LEAD, _COMPILE],

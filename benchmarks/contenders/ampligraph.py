@@ -44,6 +44,12 @@ def classic(case: Case, graph: Graph, tick: Tick) -> None:
     _train(_model(case), graph, case.size, tick)
 
 
+def published(case: Case, graph: Graph, tick: Tick) -> None:
+    model = ScoringBasedEmbeddingModel(10, case.channels, case.family)
+    model.compile("adam", "multiclass_nll")
+    _train(model, graph, case.size, tick)
+
+
 def ranking(case: Case, graph: Graph, tick: Tick) -> None:
     model, facts = _model(case), graph.test[: case.size]
     # It ranks only after `fit`, and only what it met there: one fact an entity introduces them.

@@ -57,6 +57,14 @@ def classic(case: Case, graph: Graph, tick: Tick) -> None:
     _fit_in_rounds(model, case, graph, tick, most_steps=96)
 
 
+def published(case: Case, graph: Graph, tick: Tick) -> None:
+    model = getattr(kgfit, case.family)(graph.num_nodes, graph.num_relations, case.channels, seed=0)
+    _indexed(graph)
+    tick(0)
+    model.compile("adam", "softmax", PerTriplet(10), regularizer=None)
+    _fit_in_rounds(model, case, graph, tick, most_steps=10)
+
+
 def shared(case: Case, graph: Graph, tick: Tick) -> None:
     model, count = _model(case, graph), shared_negatives(graph.num_nodes)
     tick(0)
