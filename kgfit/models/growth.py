@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def update(
     names: Any = None,
     attributes: Any = None,
     encoder: Any = None,
+    attribute_options: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Any:
     """A new model that knows the facts to `add`, and no longer those to `remove`.
@@ -41,11 +43,12 @@ def update(
         names: Names and types for the new entities, as for `KnowledgeGraph.with_names`. Those that
             the facts' own file or graph has come with them.
         attributes, encoder: Those of new entities, or new values, as for `with_attributes`.
-        **options: For reading a file or table, as in `KnowledgeGraph.from_file`.
+        attribute_options: The other arguments of `with_attributes`, such as `ignore`.
+        **options: For reading the facts, as in `KnowledgeGraph.from_file`.
     """
 
     def describe(graph: KnowledgeGraph) -> KnowledgeGraph:
-        return graph.with_attributes(attributes, encoder=encoder)
+        return graph.with_attributes(attributes, encoder=encoder, **(attribute_options or {}))
 
     given = None if attributes is None and encoder is None else describe
     return changed(state, Change.of(state.knowledge, add, remove, names, given, **options))

@@ -138,6 +138,12 @@ def test_update_takes_the_attributes_of_new_entities(towns, model):
     assert len(with_fact.predict_tails(SIZE, 0, k=3)) == 3
 
 
+def test_update_takes_the_options_of_attributes(towns, model):
+    table = towns.table(np.array([20]), ids=[SIZE]) | {"mayor": ["nobody"]}
+    updated = model.update(attributes=table, attribute_options={"ignore": ["mayor"]})
+    assert set(updated.graph.attributes) == set(model.graph.attributes)
+
+
 def test_a_shared_model_holds_no_attributes(model, tmp_path):
     model.for_sharing().save(tmp_path / "shared.keras")
     with zipfile.ZipFile(tmp_path / "shared.keras") as archive:
