@@ -99,7 +99,9 @@ def compare(
 
 def _plans(models: Sequence[str] | Mapping[str, Plan], epochs: int) -> dict[str, Plan]:
     if not isinstance(models, Mapping):
-        names = [models] if isinstance(models, str) else models
+        names = [models] if isinstance(models, str | Plan) else models
+        if any(isinstance(name, Plan) for name in names):
+            raise ValueError("Give each `Plan` a name for its row, as in {'wide': Plan(...)}.")
         models = {title_of(plan): plan for plan in (Plan(str(name).lower()) for name in names)}
     if not models:
         raise ValueError(f"Name the models to compare, from {', '.join([*MODELS, PATHS])}.")

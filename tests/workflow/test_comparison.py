@@ -115,6 +115,7 @@ def test_no_run_is_resumed_with_other_attributes(tiny, tmp_path):
         ({"models": []}, "Name the models"),
         ({"models": {"chance": Plan()}}, "Another row"),
         ({"models": {"long": Plan(recipe={"epochs": 999})}}, "same `epochs`"),
+        ({"models": Plan()}, "a name for its row"),
         ({"seeds": 0}, "`seeds`"),
         ({"split": "train"}, "`split`"),
     ],
