@@ -109,7 +109,7 @@ def best_relations(
         for side in (facts, turned(facts, scorer.num_relations)):
             scores[excluded.of_lists(side[:, 0], side[:, 1], side[:, 2:])[:, 0]] = -np.inf
         best.merge(rows, grid[..., 1], scores.reshape(grid.shape[:2]))
-    if reranked and best.ids.size:
+    if reranked and (best.scores > -np.inf).any():
         _rerank_relations(best, ranker, heads, tails, reranked)
     return Best(best.ids[:, :k], best.scores[:, :k])
 

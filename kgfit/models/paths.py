@@ -2,7 +2,7 @@
 
 import dataclasses
 import random
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import keras
 import numpy as np
@@ -89,6 +89,13 @@ class PathRanker(keras.Model):
         state.keep(second_stage=getattr(stage, "plain", stage))
         state.keep(chances=state.predictor().estimator.fit(np.asarray(graph.valid), self.seed))
         return model
+
+    def for_sharing(self) -> NoReturn:
+        """Refuses, since no answer would be left."""
+        raise ValueError(
+            "A PathRanker answers from nothing but its graph's facts, so it cannot be shared "
+            "without them. Train an embedding, such as ComplEx, to share that."
+        )
 
     graph, knowledge, record = KGEModel.graph, KGEModel.knowledge, KGEModel.record
     predictor, reranker = KGEModel.predictor, KGEModel.reranker

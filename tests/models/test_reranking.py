@@ -9,6 +9,7 @@ import kgfit
 from kgfit.evidence.verdict import Verdict
 from kgfit.inference import blocks
 from kgfit.inference.explanations import Explainer
+from kgfit.inference.first_stage import EmbeddingStage
 
 
 @pytest.fixture(scope="module")
@@ -67,10 +68,20 @@ def test_every_cited_fact_is_a_training_fact(reranked):
 def test_a_stage_that_stands_aside_still_cites_the_rules_that_mostly_hold(reranked):
     graph, predictor = reranked.graph, reranked.predictor
     stage = replace(predictor.fitted.second_stage, verdict=Verdict(0.5, 0.4, 10))
-    explainer = Explainer(stage, predictor.index.evidence, graph.entities, graph.relations)
+    explainer = Explainer(stage, EmbeddingStage(predictor.embedding), predictor.index)
     reasons = [it for fact in np.asarray(graph.test) for it in explainer.explain(fact, 3).reasons]
     assert any(len(reason.facts) > 1 for reason in reasons)
     assert all(reason.hits > reason.support / 2 for reason in reasons)
+
+
+def test_no_relation_is_offered_where_every_candidate_is_known(reranked):
+    known = reranked.predict_relations("Spain", "France", candidates=["borders"])
+    assert not known.labels
+
+
+def test_a_path_ranker_cannot_be_shared_without_its_facts(paths):
+    with pytest.raises(ValueError, match="nothing but its graph's facts"):
+        paths.for_sharing()
 
 
 @pytest.mark.parametrize("kind", ["reranked", "paths"])
