@@ -1,7 +1,5 @@
 """Knowledge graph completion as a Keras 3 estimator."""
 
-from __future__ import annotations
-
 import importlib
 from typing import Any
 

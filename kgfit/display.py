@@ -1,5 +1,7 @@
 """Tables for notebooks. Every label is escaped, so it stays text."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from html import escape
 from numbers import Number
@@ -17,18 +19,18 @@ if TYPE_CHECKING:
 _MOST_ROWS, _MOST_FACTS = 100, 10
 
 
-def graph(graph: "KnowledgeGraph") -> str:
+def graph(graph: KnowledgeGraph) -> str:
     """The summary, and the first training facts."""
     title, *lines = str(graph).splitlines()
     return _block(f"<strong>{escape(title)}</strong>", _notes(lines), triplets(graph.train))
 
 
-def triplets(facts: "Triplets") -> str:
+def triplets(facts: Triplets) -> str:
     """The first facts, and how many more there are."""
     return _block(_rows(facts[:_MOST_FACTS].to_arrow(), len(facts)))
 
 
-def answers(answers: "Answers") -> str:
+def answers(answers: Answers) -> str:
     """The answers with their rank first, then their notes."""
     table = answers.to_arrow()
     table = table.select(sorted(table.column_names, key=lambda title: title != "rank"))
@@ -36,14 +38,14 @@ def answers(answers: "Answers") -> str:
     return _block(shown, _notes(answers.notes))
 
 
-def explanation(why: "Explanation") -> str:
+def explanation(why: Explanation) -> str:
     """Each reason's facts as arrows, beside its rule."""
     title = f"<strong>{escape(_arrow(why.name))}</strong>" + " (a known fact)" * why.is_known
     rows = [("\n".join(map(_arrow, it.names)), it.rule_in_words) for it in why.reasons]
     return _block(title, (_table(("because", "rule"), rows) if rows else "") + _notes(why.remarks))
 
 
-def comparison(comparison: "Comparison") -> str:
+def comparison(comparison: Comparison) -> str:
     """The table, and what to conclude from it."""
     return _block(_table(*comparison.cells()), _notes(comparison.notes))
 
@@ -52,7 +54,7 @@ def _arrow(fact: tuple[str, str, str]) -> str:
     return "{} —{}→ {}".format(*fact)
 
 
-def _rows(table: "pa.Table", total: int) -> str:
+def _rows(table: pa.Table, total: int) -> str:
     rows = zip(*table.to_pydict().values(), strict=True)
     more = [f"... and {total - len(table):,} more."] * (total > len(table))
     return _table(table.column_names, rows) + _notes(more)

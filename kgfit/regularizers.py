@@ -1,5 +1,7 @@
 """Penalties on the size of vectors: pass one of these as `compile(regularizer=...)`."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -37,7 +39,7 @@ class Regularizer(Setting):
     def __post_init__(self) -> None:
         checks.real("weight", self.weight)
 
-    def penalties(self, queries: "Queries") -> Tensor:
+    def penalties(self, queries: Queries) -> Tensor:
         """What is added to each query's loss: `(queries,)`, or one number for all."""
         return optimization_barrier(self.of_queries(queries.interaction, *queries.vectors()))
 
@@ -61,7 +63,7 @@ class Lp(Regularizer):
         super().__post_init__()
         checks.real("p", self.p, least=1)
 
-    def penalties(self, queries: "Queries") -> Tensor:
+    def penalties(self, queries: Queries) -> Tensor:
         return queries.summed(lambda rows: self.of_rows(rows, queries.interaction.is_complex))
 
     def of_rows(self, vectors: Tensor, is_complex: bool) -> Tensor:
@@ -98,7 +100,7 @@ class DURA(Regularizer):
 
     needs_query: ClassVar = True
 
-    def penalties(self, queries: "Queries") -> Tensor:
+    def penalties(self, queries: Queries) -> Tensor:
         sizes = (0.5 * dot(ends, ends) + 1.5 * dot(moved, moved) for ends, moved in queries.moved())
         return optimization_barrier(self.weight * sum(sizes))
 
@@ -109,7 +111,7 @@ class MeanSquare(Regularizer):
 
     reads_tables: ClassVar = True
 
-    def penalties(self, queries: "Queries") -> Tensor:
+    def penalties(self, queries: Queries) -> Tensor:
         tables = (ops.cast(table, "float32") for table in queries.tables())
         return self.weight * sum(ops.mean(ops.square(table)) for table in tables)
 
@@ -120,7 +122,7 @@ class OfKeras(Regularizer):
 
     regularizer: Any = None
 
-    def penalties(self, queries: "Queries") -> Tensor:
+    def penalties(self, queries: Queries) -> Tensor:
         return self.weight * sum(
             self.regularizer(part) / part.shape[0] for part in queries.vectors()
         )

@@ -58,5 +58,5 @@ def _configured_backend() -> str:
     home = Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser()
     try:
         return json.loads((home / "keras.json").read_text()).get("backend", "tensorflow")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return "tensorflow"

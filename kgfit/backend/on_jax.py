@@ -98,7 +98,9 @@ def count_below(scores: Any, rows: Any, limits: Any) -> Any:
     scores, limits = take_rows(scores, rows), limits[:, None]
     # Only a reduction of several operands is fused with the comparisons that feed it.
     counts = (scores < limits).astype("int32"), (scores <= limits).astype("int32")
-    return add(*jax.lax.reduce(counts, (0, 0), lambda a, b: tuple(map(add, a, b)), (1,)))
+    return add(
+        *jax.lax.reduce(counts, (0, 0), lambda a, b: tuple(map(add, a, b, strict=True)), (1,))
+    )
 
 
 def sum_int32(matrix: Any) -> Any:

@@ -80,12 +80,12 @@ class BackendScorer(EmbeddingScorer):
         return {name: backend.host_view(w) for name, w in self.embedding.shared_weights.items()}
 
     @property
-    def cosines(self) -> "BackendScorer":  # type: ignore[override]
+    def cosines(self) -> BackendScorer:  # type: ignore[override]
         self._cosines.refresh()
         return self._cosines
 
     @cached_property
-    def _cosines(self) -> "BackendScorer":
+    def _cosines(self) -> BackendScorer:
         return BackendScorer(self.embedding.cosines(), self._model)
 
     def compiled(self, key: Hashable, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -36,7 +36,7 @@ class ModelState:
         self.know(knowledge)
 
     @staticmethod
-    def of(model: keras.Model) -> "ModelState":
+    def of(model: keras.Model) -> ModelState:
         """The state of one of kgfit's models."""
         return model._kgfit_state
 

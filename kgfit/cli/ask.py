@@ -1,5 +1,7 @@
 """`kgfit predict`, `similar` and `discover`."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -138,13 +140,13 @@ def discover(
         note(text)
 
 
-def _load(path: Path) -> "Predictor":
+def _load(path: Path) -> Predictor:
     import kgfit
 
     return kgfit.load_predictor(path)
 
 
-def _refuse_unquoted(predictor: "Predictor", words: list[str]) -> None:
+def _refuse_unquoted(predictor: Predictor, words: list[str]) -> None:
     graph = predictor.index
     for known, name in (
         (graph.entities, " ".join(words[:2])),

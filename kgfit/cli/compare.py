@@ -1,5 +1,7 @@
 """`kgfit compare`."""
 
+from __future__ import annotations
+
 import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -75,7 +77,7 @@ def compare(
             note(f"Wrote {out}.")
 
 
-def _plans(models: str | None, channels: int | None, rerank: bool) -> dict[str, "Plan"]:
+def _plans(models: str | None, channels: int | None, rerank: bool) -> dict[str, Plan]:
     from kgfit.models import MODELS
     from kgfit.workflow.comparison_runs import USUAL_MODELS, title_of
     from kgfit.workflow.plan import PATHS, Plan

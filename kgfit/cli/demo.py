@@ -1,5 +1,7 @@
 """`kgfit demo`."""
 
+from __future__ import annotations
+
 import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -44,7 +46,7 @@ def demo(
     print("\nNext, on your own facts: kgfit train facts.csv --out model.keras")
 
 
-def _print_found(model: "KGEModel") -> None:
+def _print_found(model: KGEModel) -> None:
     """For each relation, the best explained test fact whose tail the model puts first."""
     ranks = model.rank(model.graph.test, side="tail")
     first = ranks[ranks.values[:, 0] == 1]

@@ -1,5 +1,7 @@
 """Results on standard output: tables for people, JSON and CSV for programs."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 import functools
@@ -41,7 +43,7 @@ class Output:
         return not (self.as_json or self.as_csv or self.out)
 
     @contextlib.contextmanager
-    def opened(self, kind: str, *inputs: Path | None) -> Iterator[Callable[["pa.Table"], None]]:
+    def opened(self, kind: str, *inputs: Path | None) -> Iterator[Callable[[pa.Table], None]]:
         """Refuses before the work what may not be written, and gives the function that writes.
 
         Args:
@@ -62,7 +64,7 @@ class Output:
         """Says something below a table for people, or else beside the output."""
         print(printable(text)) if self.is_for_people else note(text)
 
-    def _print(self, table: "pa.Table") -> None:
+    def _print(self, table: pa.Table) -> None:
         from kgfit.storage import tables
 
         (tables.write_json if self.as_json else tables.write_csv)(table, sys.stdout)
@@ -97,7 +99,7 @@ def _shown(cell: Any) -> str:
     return f"{cell:,}" if isinstance(cell, Number) else printable(cell or "")
 
 
-def _show_answers(table: "pa.Table") -> None:
+def _show_answers(table: pa.Table) -> None:
     """The rank comes first, and a name stands in one cell with its label."""
     if not len(table):
         return note("No answers.")
@@ -127,7 +129,7 @@ def _show_reasons(columns: dict[str, list[Any]]) -> None:
     print()
 
 
-def _write_file(claim: "Claim", table: "pa.Table") -> None:
+def _write_file(claim: Claim, table: pa.Table) -> None:
     from kgfit.storage import tables
 
     with claim.writing() as partial:

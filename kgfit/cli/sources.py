@@ -1,5 +1,7 @@
 """From a path or a dataset's name, and the options that say how to read it, to a split graph."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -97,7 +99,7 @@ class NamedReading(Reading):
         Option(metavar="KEY=VALUE", help=f"How to read it: {', '.join(_NAMES_OPTIONS)}."),
     ] = None
 
-    def read(self, data: str | Sequence[str]) -> "KnowledgeGraph":
+    def read(self, data: str | Sequence[str]) -> KnowledgeGraph:
         from kgfit import datasets
 
         if self.names_option and not self.names:
@@ -105,7 +107,7 @@ class NamedReading(Reading):
         graph = datasets.resolve(data, weight=self.weight, **self.options())
         return self._named(graph) if self.names else graph
 
-    def _named(self, graph: "KnowledgeGraph") -> "KnowledgeGraph":
+    def _named(self, graph: KnowledgeGraph) -> KnowledgeGraph:
         with _table_options("names_option", self.names_option, _NAMES_OPTIONS) as options:
             return graph.with_names(self.names, **options)
 
@@ -144,14 +146,14 @@ class Source(NamedReading):
         """The files that are read beside the facts."""
         return [self.names, *(self.attributes or [])]
 
-    def load(self, data: str | Sequence[str]) -> "KnowledgeGraph":
+    def load(self, data: str | Sequence[str]) -> KnowledgeGraph:
         return self.split(self.read(data))
 
-    def read(self, data: str | Sequence[str]) -> "KnowledgeGraph":
+    def read(self, data: str | Sequence[str]) -> KnowledgeGraph:
         graph = super().read(data)
         return with_attributes(graph, self.attributes, self.attributes_option, self.text_encoder)
 
-    def split(self, graph: "KnowledgeGraph") -> "KnowledgeGraph":
+    def split(self, graph: KnowledgeGraph) -> KnowledgeGraph:
         """Keeps the splits that the data came with, unless an option asks for others."""
         has_method = self.hold_out or self.split_by or self.split_seed is not None
         # A column that holds the user's split is followed once --split-by has confirmed it.
@@ -177,8 +179,8 @@ class Source(NamedReading):
 
 
 def with_attributes(
-    graph: "KnowledgeGraph", files: list[Path] | None, pairs: list[str] | None, encoder: str | None
-) -> "KnowledgeGraph":
+    graph: KnowledgeGraph, files: list[Path] | None, pairs: list[str] | None, encoder: str | None
+) -> KnowledgeGraph:
     """The graph with what --attributes and its two companions give."""
     if pairs and not files:
         raise ValueError("--attributes-option says how to read --attributes, which is not given.")
@@ -208,7 +210,7 @@ def _table_options(name: str, pairs: list[str] | None, keys: Sequence[str]) -> I
         raise ReadingError(error.problem, ways_out, error.rows) from None
 
 
-def described(graph: "KnowledgeGraph") -> str:
+def described(graph: KnowledgeGraph) -> str:
     """The graph's summary, safe for a terminal."""
     return "\n".join(printable(line) for line in str(graph).split("\n"))
 

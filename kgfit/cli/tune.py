@@ -1,5 +1,7 @@
 """`kgfit tune`."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 import io
@@ -133,8 +135,8 @@ def tune(
 
 
 def _search(
-    hypermodel: "KGEHyperModel", cluster: Cluster, minutes: float, trials: int | None, out: Path
-) -> tuple["BudgetSearch", bool]:
+    hypermodel: KGEHyperModel, cluster: Cluster, minutes: float, trials: int | None, out: Path
+) -> tuple[BudgetSearch, bool]:
     """The tuner after its search, and whether Ctrl-C cut that short."""
     from kgfit.cli.progress import ShownProgress
     from kgfit.tuning import BudgetSearch
@@ -152,7 +154,7 @@ def _search(
     return tuner, False
 
 
-def _save_best(tuner: "BudgetSearch", path: Path, rerank: bool) -> None:
+def _save_best(tuner: BudgetSearch, path: Path, rerank: bool) -> None:
     from kgfit.cli.progress import ShownProgress
     from kgfit.workflow.training import add_reranker
 
@@ -177,7 +179,7 @@ def _narrowed(assignments: list[str]) -> dict[str, Any]:
     return space
 
 
-def _report(tuner: "BudgetSearch", command: str, as_json: bool) -> None:
+def _report(tuner: BudgetSearch, command: str, as_json: bool) -> None:
     oracle = tuner.oracle
     best, first = oracle.get_best_trials()[0], oracle.get_trial(oracle.start_order[0])
     if as_json:
@@ -191,7 +193,7 @@ def _report(tuner: "BudgetSearch", command: str, as_json: bool) -> None:
     print(command)
 
 
-def _command(data: list[str], source: Source, plan: "Plan", out: Path) -> str:
+def _command(data: list[str], source: Source, plan: Plan, out: Path) -> str:
     """The `kgfit train` that reads and splits the data in the same way, and follows `plan`."""
     options, recipe = dict(plan.options), dict(plan.recipe)
     words = [*_flags(source), "--model", plan.model, "--channels", options.pop("hidden_channels")]

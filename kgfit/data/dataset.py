@@ -1,7 +1,5 @@
 """The `PyDataset` that feeds `fit`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import keras

@@ -1,7 +1,5 @@
 """The error for data whose reading is in doubt, with the options that settle it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Facts as columns of labels: what every reader gives, and what graphs are indexed from."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Facts and pairs of entities as single integers, which can be sorted and matched quickly."""
 
-from __future__ import annotations
-
 import numpy as np
 
 

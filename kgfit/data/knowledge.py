@@ -1,7 +1,5 @@
 """The facts that a model knows, indexed by query."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path

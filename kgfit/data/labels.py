@@ -1,7 +1,5 @@
 """What counts as a label: text as it is, and a whole number as its digits."""
 
-from __future__ import annotations
-
 import contextlib
 import unicodedata
 from collections.abc import Iterable, Sequence

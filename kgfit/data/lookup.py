@@ -1,7 +1,5 @@
 """Finding strings in an Arrow array without making a Python object of each."""
 
-from __future__ import annotations
-
 import bisect
 import difflib
 import functools

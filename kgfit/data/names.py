@@ -1,7 +1,5 @@
 """Display names and types, on their way into a graph's vocabularies."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 

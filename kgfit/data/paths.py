@@ -1,17 +1,14 @@
 """The files that a path, a glob pattern or a list of them stands for."""
 
-from __future__ import annotations
-
 import glob
 import hashlib
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Paths: TypeAlias = PathLike | Sequence[PathLike]
+type PathLike = str | os.PathLike[str]
+type Paths = PathLike | Sequence[PathLike]
 
 STANDARD_INPUT = Path("-")
 

@@ -1,7 +1,5 @@
 """Where facts came from, and what reading them decided and left out."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any
 

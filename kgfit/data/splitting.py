@@ -1,7 +1,5 @@
 """Choosing which facts to hold out."""
 
-from __future__ import annotations
-
 import numbers
 import warnings
 from dataclasses import dataclass, replace

@@ -1,11 +1,9 @@
 """A graph as a folder of Parquet files and one JSON file. Reading it runs no code from it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +17,6 @@ FORMAT_VERSION = 1
 MANIFEST = "graph.json"
 
 _ROLES = ("head", "relation", "tail")
-_Graph = TypeVar("_Graph")
 
 
 def holds_graph(folder: Any) -> bool:
@@ -65,7 +62,7 @@ def write(
     (folder / MANIFEST).write_text(json.dumps(manifest | {"sizes": sizes}))
 
 
-def read(build: Callable[..., _Graph], folder: Any, split_names: Sequence[str]) -> _Graph:
+def read[Graph](build: Callable[..., Graph], folder: Any, split_names: Sequence[str]) -> Graph:
     """Calls `build` with the vocabularies, splits and record, after checking them."""
     folder = Path(folder).expanduser()
     try:

@@ -1,7 +1,5 @@
 """Columns that hold something other than labels: weights, dates and the names of splits."""
 
-from __future__ import annotations
-
 import contextlib
 
 import numpy as np

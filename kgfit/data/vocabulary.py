@@ -1,7 +1,5 @@
 """The two-way map between labels and ids."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple

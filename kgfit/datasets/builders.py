@@ -1,7 +1,5 @@
 """TensorFlow Datasets builders, which need no TensorFlow. Importing this module registers them."""
 
-from __future__ import annotations
-
 import io
 import sys
 from contextlib import redirect_stderr, redirect_stdout

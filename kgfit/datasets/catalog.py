@@ -1,7 +1,5 @@
 """The published datasets: where their files are, what they must hash to, and whom to credit."""
 
-from __future__ import annotations
-
 import csv
 import hashlib
 import io

@@ -1,7 +1,5 @@
 """A graph as edge lists and masks, as programs for PyTorch Geometric and K3-Node expect it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Graphs by name."""
 
-from __future__ import annotations
-
 import difflib
 import os
 import re

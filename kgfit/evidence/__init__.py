@@ -1,5 +1,7 @@
 """Evidence from the graph itself: path rules, look-alikes and counts, and ranking by them."""
 
+from __future__ import annotations
+
 import importlib
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The graph that evidence is read from."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Lists whose right answers are known, for the network to learn from and be judged on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 

@@ -1,7 +1,5 @@
 """The features of a query's candidates: the step between the graph and any model of it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

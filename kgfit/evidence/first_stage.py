@@ -1,7 +1,5 @@
 """What the second stage asks of an embedding model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Protocol
 

@@ -1,7 +1,5 @@
 """The part of fitting a second stage that needs neither an embedding nor Keras."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

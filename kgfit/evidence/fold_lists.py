@@ -1,7 +1,5 @@
 """Rules and training lists from hidden folds of the training facts."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
 
@@ -41,7 +39,9 @@ class FoldLists:
         self.emphasis = np.tile(0.3 * known / size + held_out / max(len(asked), 1), 2)
         self.num_lists = int(np.clip(size // 4, _LEAST_LISTS, _MOST_LISTS))
         if len(asked):
-            self.num_lists = min(self.num_lists, 2 * known[held_out > 0].sum() + _LISTS_NOT_ASKED)
+            self.num_lists = min(
+                self.num_lists, 2 * int(known[held_out > 0].sum()) + _LISTS_NOT_ASKED
+            )
         self.num_used = int(np.clip(_FACTS_TO_SORT // size, 2, NUM_FOLDS))
         self.fold = functools.lru_cache(NUM_FOLDS * (size <= _FACTS_TO_KEEP))(folds.fold)
 

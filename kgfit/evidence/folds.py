@@ -1,7 +1,5 @@
 """Hiding a share of the facts, so that evidence for them cannot come from themselves."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Finding path rules, and measuring them on hidden folds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

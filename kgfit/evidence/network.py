@@ -1,7 +1,5 @@
 """The network that turns a candidate's features into its score, for NumPy and Keras alike."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from types import ModuleType
@@ -62,7 +60,7 @@ class Weights(NamedTuple):
     def from_vector(cls, ops: ModuleType, vector: Any, num_relations: int) -> Weights:
         shapes = cls.shapes(num_relations)
         pieces = ops.split(vector, np.cumsum(list(map(math.prod, shapes)))[:-1].tolist())
-        return cls(*map(ops.reshape, pieces, shapes))
+        return cls(*map(ops.reshape, pieces, shapes, strict=True))
 
     def vector(self) -> np.ndarray:
         return np.concatenate([weight.ravel() for weight in self])

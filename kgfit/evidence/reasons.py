@@ -1,7 +1,5 @@
 """The known facts behind an answer."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass

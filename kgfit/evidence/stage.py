@@ -1,7 +1,5 @@
 """The second stage: a shortlist for each query, scored from the graph's own evidence."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -5,10 +5,7 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+from typing import Any
 
 
 def num_cores() -> int:
@@ -16,7 +13,7 @@ def num_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(
+def in_threads[Task, Result](
     work: Callable[[Task], Result], tasks: Sequence[Task], multiplies: bool = True
 ) -> list[Result]:
     """`work` on each task, in order. No thread outlives the call, so forking stays safe.

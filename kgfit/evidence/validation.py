@@ -1,7 +1,5 @@
 """Validation facts: the only ones on which an embedding's scores can be judged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Whether the second stage helps."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

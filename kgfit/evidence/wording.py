@@ -1,10 +1,7 @@
 """The kinds of rule that a reason can cite, and how each reads."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 
 def _clause(anchor: str, role: int, answer: str, relation_names: Sequence[str]) -> str:
@@ -60,4 +57,4 @@ class LookAlikeRule:
         return f"{claim} if {shared}, like others Z for which {others} and {theirs}"
 
 
-Rule: TypeAlias = PathRule | LookAlikeRule
+type Rule = PathRule | LookAlikeRule

@@ -1,5 +1,7 @@
 """What a model answers: ids, labels and names with their scores, as lists or as a table."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -47,7 +49,7 @@ class Answers:
     _columns: Mapping[str, Column]
     _answer: tuple[str, ...]
     _scores: np.ndarray
-    _probabilities: "Probabilities | None" = None
+    _probabilities: Probabilities | None = None
     #: The number of rows of each query, or `None` for one query.
     _counts: np.ndarray | None = None
     _known: KnownAnswers | None = None
@@ -126,7 +128,7 @@ class Answers:
         columns = [_aligned("rank", [str(rank) for rank in figures.pop("rank")], ">")]
         for title, (vocabulary, ids) in self._columns.items():
             shown = ids[:_MOST_PRINTED]
-            cells = map(_cell, vocabulary.take(shown), vocabulary.display(shown))
+            cells = map(_cell, vocabulary.take(shown), vocabulary.display(shown), strict=True)
             columns.append(_aligned(title, list(cells), "<"))
         for title, values in figures.items():
             columns.append(_aligned(title, [f"{value:.3f}" for value in values], ">"))

@@ -1,5 +1,7 @@
 """Rules that need no training. A model that does not beat them has learned nothing of use."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -108,7 +110,7 @@ class CommonNeighbours(Popularity):
 class BestRule(Popularity):
     """Answers by the surest of a second stage's rules that leads to each entity."""
 
-    def __init__(self, training: FactIndex, rules: "Rules", graph: Adjacency) -> None:
+    def __init__(self, training: FactIndex, rules: Rules, graph: Adjacency) -> None:
         super().__init__(training)
         self._rules, self._graph = rules, graph
 

@@ -25,7 +25,7 @@ class Calibration(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def fitted(cls, scorer: Scorer, true: np.ndarray, false: np.ndarray) -> "Calibration":
+    def fitted(cls, scorer: Scorer, true: np.ndarray, false: np.ndarray) -> Calibration:
         from kgfit.inference.regression import Cases, Regression  # It imports SciPy, which is slow.
 
         facts = np.concatenate([true, false])

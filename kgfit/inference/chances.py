@@ -5,6 +5,8 @@ suggestion has `n` known facts for each one that the graph lacks, and the graph 
 all true facts, a suggestion of that kind is true with the chance `n * m / (1 - m)`.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -58,7 +60,7 @@ class Chances(NamedTuple):
 class Sources(NamedTuple):
     """What a model can tell about a suggestion. It has at least one of the two stages."""
 
-    stage: "SecondStage | None"
+    stage: SecondStage | None
     first_stage: EmbeddingStage | None
 
     def cues(self, graph: Adjacency, uses_embedding: bool) -> Cues:

@@ -3,6 +3,8 @@
 A fact is always described from its head, so it has one probability however it was found.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -78,7 +80,7 @@ class EvidenceCues(Cues):
     """
 
     def __init__(
-        self, graph: Adjacency, stage: "SecondStage", first_stage: EmbeddingStage | None
+        self, graph: Adjacency, stage: SecondStage, first_stage: EmbeddingStage | None
     ) -> None:
         super().__init__(graph)
         self._stage, self._first_stage = stage, first_stage

@@ -56,7 +56,9 @@ class Discovery:
         if self._fitted.calibration:
             probabilities = self._estimator.of(facts, None)
         vocabularies = {"head": index.entities, "relation": index.relations, "tail": index.entities}
-        columns = dict(zip(vocabularies, map(Column, vocabularies.values(), facts.T), strict=True))
+        columns = dict(
+            zip(vocabularies, map(Column, vocabularies.values(), facts.T, strict=True), strict=True)
+        )
         return Discoveries(
             columns,
             tuple(columns),

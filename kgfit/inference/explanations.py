@@ -1,5 +1,7 @@
 """Why an answer was given: known facts by name, and the rules that they follow."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
@@ -138,7 +140,7 @@ class Explainer:
     """Finds the reasons that a second stage has on one graph, and names them."""
 
     def __init__(
-        self, stage: "SecondStage", first_stage: "FirstStage | None", index: GraphIndex
+        self, stage: SecondStage, first_stage: FirstStage | None, index: GraphIndex
     ) -> None:
         self._stage, self._first_stage, self._graph = stage, first_stage, index.evidence
         self._entities, self._relations = index.entities, index.relations

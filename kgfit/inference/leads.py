@@ -1,5 +1,7 @@
 """Cheap guesses at the queries whose answers are worth the second stage's work."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +22,7 @@ _WALKS_FOR_A_FACT, _LEAST_WALKS = 4, 4096
 class Leads:
     """Three lists of up to `count` queries each, which grow by one relation at a time."""
 
-    def __init__(self, graph: Adjacency, rules: "Rules", conflicts: Conflicts, count: int) -> None:
+    def __init__(self, graph: Adjacency, rules: Rules, conflicts: Conflicts, count: int) -> None:
         self._graph, self._rules, self._conflicts = graph, rules, conflicts
         self._propensities = Propensities(graph)
         self._anchors, roles, self._counts = graph.groups()

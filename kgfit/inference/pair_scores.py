@@ -1,5 +1,7 @@
 """Scores for the pairs of one relation that compare across queries."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
@@ -50,7 +52,7 @@ class PairScorer:
         cls,
         relation: int,
         graph: Adjacency,
-        stage: "SecondStage",
+        stage: SecondStage,
         embedding: EmbeddingScorer | None,
     ) -> Self:
         if embedding and stage.verdict.stands_aside:

@@ -1,5 +1,7 @@
 """One relation as a screen: its held-out facts among all the pairs that it could join."""
 
+from __future__ import annotations
+
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -178,7 +180,7 @@ def _longest_side(heads: int, tails: int, max_pairs: int) -> int:
 
 
 def evaluate_pairs(
-    predictor: "Predictor",
+    predictor: Predictor,
     relation: Any,
     facts: Any = None,
     k: int | Sequence[int] = (100, 1000),

@@ -1,5 +1,7 @@
 """Answers by name, from a scorer and what is known of the graph."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -55,7 +57,7 @@ class Predictor:
 
         return Popularity(self.index.knowledge.training)
 
-    def second_stage(self) -> "SecondStage":
+    def second_stage(self) -> SecondStage:
         """The rules and the network, for what cannot be done without them."""
         if self.fitted.second_stage is None and self.embedding is None:
             raise ValueError("Call `model.fit(graph.train)` first.")
@@ -234,7 +236,7 @@ class Predictor:
 
     def audit(
         self, k: int = 100, *, sample: int | None = None, seed: int = 0, verbose: bool = False
-    ) -> "Audit":
+    ) -> Audit:
         """The `k` known facts that look most wrong, each with a reason and a likelier replacement.
 
         The facts of all splits are judged by the rest of the graph, not by the embedding, which

@@ -42,7 +42,7 @@ class Ranks:
     def __len__(self) -> int:
         return len(self.facts)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Ranks":
+    def __getitem__(self, rows: np.ndarray | slice) -> Ranks:
         return Ranks(self.facts[rows], self.sides, self.values[rows], self.sampled)
 
     def metrics(self, hits: Sequence[int] = HITS) -> dict[str, float]:
@@ -54,7 +54,7 @@ class Ranks:
         values = [1 / self.values, self.values, *(self.values <= k for k in hits)]
         return dict(zip(metric_names(hits, self.sampled), values, strict=True))
 
-    def by_relation(self) -> dict[str, "Ranks"]:
+    def by_relation(self) -> dict[str, Ranks]:
         """The ranks of each relation that has any, by its label."""
         relations = np.asarray(self.facts)[:, 1]
         order = np.argsort(relations, kind="stable")
@@ -94,7 +94,7 @@ class Ranking(NamedTuple):
         filtered: bool = True,
         candidates: Any = None,
         negatives: Any = None,
-    ) -> "Ranking":
+    ) -> Ranking:
         """The test that a model with this `knowledge` takes for the arguments of `evaluate`."""
         sides, graph = SIDES[checks.one_of("side", side, SIDES)], knowledge.graph
         given, entity_ids = facts_of(x), functools.partial(ids_in, graph.entities)
@@ -115,7 +115,7 @@ class Ranking(NamedTuple):
         _check_held_out(knowledge, np.asarray(facts), is_test)
         return cls(facts, known, sides, candidates, negatives)
 
-    def of(self, rows: np.ndarray) -> "Ranking":
+    def of(self, rows: np.ndarray) -> Ranking:
         """The same test on some of the facts."""
         negatives = self.negatives
         if isinstance(negatives, tuple):

@@ -1,5 +1,7 @@
 """What a model keeps beside its weights and its graph."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -40,11 +42,11 @@ class Fitted:
     fingerprint: np.ndarray | None = None
     calibration: Calibration | None = None
     before_refit: BeforeRefit | None = None
-    second_stage: "SecondStage | None" = None
+    second_stage: SecondStage | None = None
     chances: Chances | None = None
 
     @property
-    def attributes(self) -> "AttributeModel | None":
+    def attributes(self) -> AttributeModel | None:
         """What the second stage has learned of the entities' attributes, if it reads any."""
         return getattr(self.second_stage, "attributes", None)
 

@@ -24,7 +24,7 @@ class Cases(NamedTuple):
     counts: np.ndarray
     offsets: np.ndarray
 
-    def where(self, rows: np.ndarray) -> "Cases":
+    def where(self, rows: np.ndarray) -> Cases:
         return Cases(*(column[rows] for column in self))
 
 

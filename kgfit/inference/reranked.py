@@ -3,6 +3,8 @@
 Ranks and answers both come from this scorer, so an answer's position is its evaluated rank.
 """
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -40,7 +42,7 @@ class RerankedScorer(Scorer):
         base: The embedding, or without one a scorer whose scores are below 1.
     """
 
-    def __init__(self, stage: "SecondStage", graph: Adjacency, base: Scorer) -> None:
+    def __init__(self, stage: SecondStage, graph: Adjacency, base: Scorer) -> None:
         super().__init__(base.num_nodes, base.num_relations)
         self.stage, self.graph, self._base = stage, graph, base
         self.cost, self.channels = base.cost, base.channels
@@ -50,7 +52,7 @@ class RerankedScorer(Scorer):
         self._scale = np.float32(base.scale if is_embedding else 1)  # type: ignore[attr-defined]
         self._kept: dict[tuple[bytes, bytes], Shortlists] = {}
 
-    def for_queries(self, count: int) -> "RerankedScorer":
+    def for_queries(self, count: int) -> RerankedScorer:
         return RerankedScorer(self.stage, self.graph, self._base.for_queries(count))
 
     def check_alike(self, **values: Any) -> None:

@@ -1,7 +1,7 @@
 """The rank of each query's answer among a few negatives of its own, as OGB evaluates."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from kgfit.inference.progress import progress_bar
 from kgfit.inference.scorers import Scorer
 
 #: How many to draw for each query, or for each side the ids `(facts, k)`.
-Negatives: TypeAlias = int | tuple[np.ndarray, ...]
+type Negatives = int | tuple[np.ndarray, ...]
 
 MOST_NEGATIVES = 2**16
 _BLOCK = 2**18  # Negatives that are drawn and scored at a time.

@@ -80,7 +80,7 @@ class Scorer:
         """`for_queries` for so many single scores."""
         return self.for_queries(count // 1024)
 
-    def for_ranks(self) -> "Scorer":
+    def for_ranks(self) -> Scorer:
         """The quickest scorer that puts each query's candidates in the same order."""
         return self
 
@@ -122,7 +122,7 @@ class EmbeddingScorer(Scorer):
         self._kept_floats = 0
 
     @cached_property
-    def cosines(self) -> "EmbeddingScorer":
+    def cosines(self) -> EmbeddingScorer:
         """The scorer of an entity's cosine with the anchor."""
         return EmbeddingScorer(self.embedding.cosines(), self._encoded)
 

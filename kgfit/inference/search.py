@@ -1,5 +1,7 @@
 """The search for new facts: cheap leads first, and then the second stage for the best of them."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -60,7 +62,7 @@ class Search:
 
         return self._consistent(search, k)
 
-    def by_evidence(self, k: int, rules: "Rules", judge: Judge) -> tuple[np.ndarray, np.ndarray]:
+    def by_evidence(self, k: int, rules: Rules, judge: Judge) -> tuple[np.ndarray, np.ndarray]:
         """Up to `k` facts, the most probable first, and their chances, which may pass 1."""
         budget = _LEAST_QUERIES + _QUERIES_FOR_A_FACT * k
         leads = Leads(self._graph, rules, self._conflicts, budget)
@@ -94,7 +96,7 @@ class Search:
                 advance(self._sizes[relation] - sum(reported))
                 reported.clear()
 
-    def _examined(self, agenda: "_Agenda", budget: int, judge: Judge, count: int) -> Leaders:
+    def _examined(self, agenda: _Agenda, budget: int, judge: Judge, count: int) -> Leaders:
         leaders, total = Leaders(count, floor=0), min(budget, agenda.size)
         with progress_bar(total, self._verbose, "Weighing the evidence") as advance:
             while agenda.num_done < total:

@@ -1,7 +1,5 @@
 """The network over attributes as a Keras model."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import keras

@@ -1,7 +1,5 @@
 """The second stage's network as a Keras model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

@@ -27,7 +27,7 @@ class Arguments:
     resets: int = 0
 
     @staticmethod
-    def of(model: keras.Model) -> "Arguments":
+    def of(model: keras.Model) -> Arguments:
         return model._kgfit_arguments
 
     def construct(self, **changes: Any) -> Any:

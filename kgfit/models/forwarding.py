@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import keras
 
@@ -10,23 +10,20 @@ from kgfit.backend.state import ModelState
 from kgfit.inference.predictor import Predictor
 from kgfit.training.trainer import Trainer
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
-
-def on_state(
+def on_state[**Arguments, Result](
     function: Callable[Concatenate[ModelState, Arguments], Result],
 ) -> Callable[Concatenate[Any, Arguments], Result]:
     return _forwarded(function, ModelState.of)
 
 
-def on_trainer(
+def on_trainer[**Arguments, Result](
     function: Callable[Concatenate[Trainer, Arguments], Result],
 ) -> Callable[Concatenate[Any, Arguments], Result]:
     return _forwarded(function, Trainer.of)
 
 
-def on_predictor(
+def on_predictor[**Arguments, Result](
     function: Callable[Concatenate[Predictor, Arguments], Result],
 ) -> Callable[Concatenate[Any, Arguments], Result]:
     return _forwarded(function, lambda model: ModelState.of(model).predictor())

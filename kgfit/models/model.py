@@ -317,7 +317,7 @@ class KGEModel(keras.Model):
             lambda *span: self.initial_relations(relations(*span)),
         )
 
-    def _without_facts(self) -> "KGEModel":
+    def _without_facts(self) -> KGEModel:
         """A new model that scores as this one does, whatever facts it is given."""
         twin = construction.rebuilt(self._kgfit_state).model
         twin.set_weights(self.get_weights())

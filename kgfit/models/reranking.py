@@ -1,5 +1,7 @@
 """A model's second stage."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -58,7 +60,7 @@ def fit_reranker(state: ModelState, validation_data: Any = None, verbose: Any = 
     return state.model
 
 
-def gatherer(knowledge: Knowledge, valid: np.ndarray, seed: int) -> "Gatherer":
+def gatherer(knowledge: Knowledge, valid: np.ndarray, seed: int) -> Gatherer:
     """What gathers the evidence of the training facts. It reads no model, so any thread may."""
     from kgfit.evidence.fold_evidence import FoldEvidence
 
@@ -66,9 +68,7 @@ def gatherer(knowledge: Knowledge, valid: np.ndarray, seed: int) -> "Gatherer":
     return functools.partial(FoldEvidence.gather, knowledge.training.facts, valid, *sizes, seed)
 
 
-def fit_stage(
-    state: ModelState, valid: np.ndarray, gather: "Gatherer", progress: "Progress"
-) -> None:
+def fit_stage(state: ModelState, valid: np.ndarray, gather: Gatherer, progress: Progress) -> None:
     """Fits and keeps the second stage and the probabilities, for checked validation facts."""
     from kgfit.models.attributes import AttributeFitting
     from kgfit.training.reranking import fit_network
@@ -85,7 +85,7 @@ def fit_stage(
         state.keep(chances=state.predictor().estimator.fit(valid, seed))
 
 
-def reranker(state: ModelState) -> "Reranker | None":
+def reranker(state: ModelState) -> Reranker | None:
     """The second stage as a Keras model, with its `rules` and its `verdict`; `None` without one."""
     if (stage := state.predictor().fitted.second_stage) is None:
         return None
@@ -94,7 +94,7 @@ def reranker(state: ModelState) -> "Reranker | None":
 
 
 @functools.lru_cache(maxsize=2)
-def _reranker_of(stage: "SecondStage", relation_names: tuple[str, ...]) -> "Reranker":
+def _reranker_of(stage: SecondStage, relation_names: tuple[str, ...]) -> Reranker:
     from kgfit.layers.reranker import Reranker
 
     return Reranker(stage, relation_names)

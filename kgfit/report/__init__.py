@@ -1,5 +1,7 @@
 """One self-contained HTML page about a model."""
 
+from __future__ import annotations
+
 import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -35,9 +37,7 @@ _templates = jinja2.Environment(
 _templates.filters.update(whole="{:,.0f}".format, decimal="{:.3f}".format)
 
 
-def page(
-    model: "KGEModel | PathRanker | str | os.PathLike[str]", title: str = "Model report"
-) -> str:
+def page(model: KGEModel | PathRanker | str | os.PathLike[str], title: str = "Model report") -> str:
     """The HTML: metrics beside the baselines', learning curves, a map and the top new facts.
 
     It has no script and loads nothing. What the model has no facts or history for is left out.

@@ -1,5 +1,7 @@
 """The model that a report is about, from memory or from its file."""
 
+from __future__ import annotations
+
 import os
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -25,7 +27,7 @@ class Subject(NamedTuple):
     assessment: dict[str, Any] | None
 
     @classmethod
-    def of(cls, model: "KGEModel | PathRanker", assessment: dict[str, Any] | None = None) -> Self:
+    def of(cls, model: KGEModel | PathRanker, assessment: dict[str, Any] | None = None) -> Self:
         """Assesses the model, unless its `assessment` is given."""
         from kgfit.models import ModelState  # These import Keras, which is slow.
         from kgfit.workflow import assess

@@ -3,12 +3,12 @@
 import functools
 import importlib
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 #: A NumPy array, or a tensor of the Keras backend.
-Tensor: TypeAlias = Any
+type Tensor = Any
 #: Scores that an uncompiled count takes at a time, so that its temporaries stay in a CPU's cache.
 STRIP = 2**17
 _ARRAYS = np.ndarray, np.generic
@@ -98,9 +98,9 @@ class _NumPyOps:
 _NUMPY = _NumPyOps()
 
 #: Maps vectors `(n, channels)` to other vectors, or to one number each.
-Transform: TypeAlias = Callable[[Tensor], Tensor]
+type Transform = Callable[[Tensor], Tensor]
 #: `transform(table)[ids]`. A row-wise step passes one that reads its copies of those rows.
-Lookup: TypeAlias = Callable[[Tensor, Tensor, Transform], Tensor]
+type Lookup = Callable[[Tensor, Tensor, Transform], Tensor]
 
 
 def look_up(table: Tensor, ids: Tensor, transform: Transform) -> Tensor:

@@ -4,18 +4,16 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any, Self
 
 
-def default(method: Value) -> Value:
+def default[Value](method: Value) -> Value:
     """Marks a method of `KGEModel` that only stands in until a subclass defines its own."""
     vars(method)["is_default"] = True
     return method
 
 
-class computed(Generic[Value]):
+class computed[Value]:
     """A property that a subclass may replace by a plain attribute of the same name."""
 
     def __init__(self, getter: Callable[[Any], Value]) -> None:

@@ -27,7 +27,7 @@ class Similarity:
     #: Otherwise, the floats of memory to allow for each of its scores.
     cost = 1
     #: A cheaper similarity whose `matrix` puts each query's candidates in the same order.
-    order: "Similarity | None" = None
+    order: Similarity | None = None
 
     def __init__(
         self, function: Callable[..., Tensor] | None = None, is_distance: bool = False

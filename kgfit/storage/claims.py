@@ -11,6 +11,8 @@ Columns cannot tell kgfit's table from a user's, nor show an edit. So a hidden r
 file holds its kind and a digest of its bytes. A trained model needs none, as it names its source.
 """
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 import hashlib
@@ -74,7 +76,7 @@ def claimed(
 
 @contextlib.contextmanager
 def claimed_for_model(
-    path: Path, graph: "KnowledgeGraph", inputs: Iterable[Path | None], overwrite: bool
+    path: Path, graph: KnowledgeGraph, inputs: Iterable[Path | None], overwrite: bool
 ) -> Iterator[None]:
     """The same for a model that is trained on `graph`, and then saves itself."""
     with _reserved(path, [".keras"], inputs):

@@ -8,13 +8,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 
-Arrays: TypeAlias = Mapping[str, np.ndarray]
+type Arrays = Mapping[str, np.ndarray]
 #: The contents of files, by their paths.
-Members: TypeAlias = Mapping[str, Any]
+type Members = Mapping[str, Any]
 
 # An archive may unpack to this many times its size, or to this many bytes if that is more.
 MOST_EXPANSION, ALWAYS_ALLOWED = 50, 2**25

@@ -137,7 +137,7 @@ def naming_faults(path: str | os.PathLike[str]) -> Iterator[None]:
     """A damaged file can fail in any of the libraries that read it. This makes one line of that."""
     try:
         yield
-    except (FileNotFoundError, PermissionError, MemoryError):
+    except FileNotFoundError, PermissionError, MemoryError:
         raise
     except Exception as error:
         cause: BaseException = error

@@ -1,5 +1,7 @@
 """Where the facts of a saved model came from, read without loading the model."""
 
+from __future__ import annotations
+
 import contextlib
 import hashlib
 import json
@@ -18,7 +20,7 @@ _GRAPH = "assets/graph"
 _NO_MODEL = zipfile.BadZipFile, FileNotFoundError, KeyError, TypeError, ValueError
 
 
-def is_model_of(path: Path, graph: "KnowledgeGraph") -> bool:
+def is_model_of(path: Path, graph: KnowledgeGraph) -> bool:
     """Whether `path` holds a model of the source that `graph` was read from, however it changed."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -55,7 +57,7 @@ def _each(sources: dict[str, dict[str, Any]], key: str) -> list[str | None]:
     return [sources[split].get(key) for split in sorted(sources)]
 
 
-def _mostly_within(archive: zipfile.ZipFile, vocabulary: "Vocabulary") -> bool:
+def _mostly_within(archive: zipfile.ZipFile, vocabulary: Vocabulary) -> bool:
     """Whether `vocabulary` still has most of the labels of its kind in the saved model."""
     with archive.open(f"{_GRAPH}/{vocabulary.kind}.parquet") as file:
         labels = pq.ParquetFile(file).read()["label"]

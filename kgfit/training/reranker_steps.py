@@ -1,7 +1,5 @@
 """Gradient steps of the reranker on lists with known answers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import keras

@@ -1,7 +1,5 @@
 """Fitting the second stage."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -139,7 +137,7 @@ class _Fitting:
             return stage
         half = BATCH_SIZE // 2
         sources = [self._batches(each, half) for each in (examples, self.fold_examples)]
-        batches = map(Examples.joined, zip(*sources, strict=False))
+        batches = map(Examples.joined, zip(*sources, strict=True))
         steps = max(3 * len(examples) // half, 32)
         return self.trainer.train(
             stage, batches, steps, learning_rate=2e-3, on_round=lambda _: None

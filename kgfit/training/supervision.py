@@ -132,7 +132,7 @@ class Supervision(keras.callbacks.CallbackList):
             signal.signal(signal.SIGINT, self.supervisor.on_signal)
         try:
             yield
-        except (KeyboardInterrupt, NonFiniteError):
+        except KeyboardInterrupt, NonFiniteError:
             for callback in self.callbacks:
                 if isinstance(callback, EarlyStopping) or getattr(callback, "csv_file", None):
                     callback.on_train_end()

@@ -43,7 +43,7 @@ class Trainer:
         self._made_for: tuple = ()
 
     @staticmethod
-    def of(model: keras.Model) -> "Trainer":
+    def of(model: keras.Model) -> Trainer:
         """The trainer of a `KGEModel`."""
         return model._kgfit_trainer
 
@@ -115,7 +115,7 @@ class Trainer:
         self._recipe, self._made_for = recipe, ()
         self.execution = Execution(run_eagerly, steps_per_execution, jit_compile)
 
-    def compile_like(self, other: "Trainer") -> None:
+    def compile_like(self, other: Trainer) -> None:
         """Compiles as `other` was, with an optimizer that has taken no step."""
         optimizer = cloned(other.model.optimizer)
         self.model.compile(optimizer, recipe=other.recipe, **other.execution._asdict())

@@ -43,7 +43,7 @@ class Checkpoints:
             with path.open("rb") as stream, np.load(stream) as file:
                 arrays = [file[f"arr_{number}"] for number in range(len(file) - 1)]
                 return json.loads(str(file["notes"])), arrays
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        except ValueError, KeyError, EOFError, zipfile.BadZipFile:
             warnings.warn(f"The checkpoint {path} is damaged, so it is not used.", stacklevel=2)
             return None
 

@@ -19,7 +19,9 @@ _LATEX = {
 
 def plain(titles: Cells, rows: Sequence[Cells], notes: Cells) -> str:
     widths = [max(map(len, column)) for column in zip(titles, *rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in [titles, *rows])
+    lines = (
+        "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in [titles, *rows]
+    )
     return "\n".join([*lines, "", *notes])
 
 

@@ -1,5 +1,7 @@
 """Gathering the second stage's evidence while the embedding trains."""
 
+from __future__ import annotations
+
 import contextlib
 import threading
 from collections.abc import Iterator
@@ -19,7 +21,7 @@ _MOST_FACTS = 1_000_000
 
 
 @contextlib.contextmanager
-def head_start(model: KGEModel) -> Iterator["Gatherer | None"]:
+def head_start(model: KGEModel) -> Iterator[Gatherer | None]:
     """Gathers in a thread, as compiling and small steps leave cores idle. The result is the same.
 
     Gives what waits for the evidence and hands it over once, or `None` where nothing was started.

@@ -1,5 +1,7 @@
 """The whole run: choose the regularization, train, rerank, assess, refit and save."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 from pathlib import Path
@@ -61,7 +63,7 @@ def train(
 
 
 def _train_embedding(
-    model: KGEModel, plan: Plan, out: Any, gather: "Gatherer | None", progress: Progress
+    model: KGEModel, plan: Plan, out: Any, gather: Gatherer | None, progress: Progress
 ) -> tuple[KGEModel, dict[str, Any] | None]:
     graph = model.graph
     checkpoints = None if out is None else Checkpoints(Path(out), graph, (plan, model.recipe))
@@ -94,7 +96,7 @@ def _train_embedding(
 
 
 def add_reranker(
-    model: KGEModel | PathRanker, progress: Progress, gather: "Gatherer | None" = None
+    model: KGEModel | PathRanker, progress: Progress, gather: Gatherer | None = None
 ) -> None:
     """Fits the second stage on the graph's validation facts, and says what it gains."""
     progress.advance("evidence", 0, 0, {})

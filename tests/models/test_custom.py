@@ -75,7 +75,7 @@ def test_it_trains_ranks_and_is_saved(kind, options, formula, tiny, tmp_path):
     before = model.get_weights()
     losses = model.fit(tiny.train, epochs=20, verbose=0).history["loss"]
     assert losses[-1] < 0.9 * losses[0]
-    assert not any(map(np.array_equal, before, model.get_weights()))
+    assert not any(map(np.array_equal, before, model.get_weights(), strict=True))
 
     model.save(tmp_path / "model.keras")
     loaded, scores = kgfit.load(tmp_path / "model.keras"), oracles.all_scores(model, formula)

@@ -1,7 +1,5 @@
 """A graph's attributes: typed columns that hold a value only where an entity has one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Dates in their usual spellings, as years with a fraction."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -1,7 +1,5 @@
 """What a column of cells is: text, numbers, dates, categories or vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Numbers as people write them: with a decimal comma, thousands marks, a currency or a percent."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

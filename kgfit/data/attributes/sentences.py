@@ -1,7 +1,5 @@
 """A frozen sentence encoder in ONNX, and the cache of its vectors."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import json
@@ -135,7 +133,7 @@ class VectorCache:
 
         try:
             self._open(huggingface_hub.cached_assets_path("kgfit") / "vectors.sqlite")
-        except (OSError, sqlite3.Error):  # Such as a read-only home: a cache is no need.
+        except OSError, sqlite3.Error:  # Such as a read-only home: a cache is no need.
             self._open(":memory:")
 
     def _open(self, path: Path | str) -> None:

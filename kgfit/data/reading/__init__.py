@@ -4,8 +4,6 @@ A source yields a `Table` (`sources`, and a module for each format), and a table
 queries, names or attributes.
 """
 
-from __future__ import annotations
-
 import importlib
 from typing import Any
 

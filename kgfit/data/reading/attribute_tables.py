@@ -1,7 +1,5 @@
 """Tables about entities, whose header and column of ids the graph's own labels give away."""
 
-from __future__ import annotations
-
 import contextlib
 import datetime
 import json

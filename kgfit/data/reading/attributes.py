@@ -1,7 +1,5 @@
 """Attributes, from a table with a row for each entity or with a row for each value."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

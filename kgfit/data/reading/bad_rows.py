@@ -1,7 +1,5 @@
 """Rows that hold no whole fact. They stop a file, unless the user has them skipped."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Which columns are the head, the relation and the tail."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from typing import Any

@@ -4,8 +4,6 @@ The evidence is how labels recur, so it holds in any language. All of a graph's 
 together: a row that stands alone in a small test file is ordinary beside the training facts.
 """
 
-from __future__ import annotations
-
 import functools
 import re
 import warnings

@@ -1,7 +1,5 @@
 """From a path to bytes: decompressed within a limit, and text as UTF-8."""
 
-from __future__ import annotations
-
 import bz2
 import codecs
 import gzip

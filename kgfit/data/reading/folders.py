@@ -1,7 +1,5 @@
 """Folders with files for each split, including OpenKE's and LibKGE's."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from dataclasses import replace

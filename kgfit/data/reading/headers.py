@@ -1,7 +1,5 @@
 """The words by which a header names the head, the relation and the tail."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import unicodedata

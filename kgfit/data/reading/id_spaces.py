@@ -1,7 +1,5 @@
 """Ids that start again for each type of entity, so that user 1 is not movie 1."""
 
-from __future__ import annotations
-
 import re
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """Labels that differ only in letter case, as they do in a table that people typed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 import numpy as np

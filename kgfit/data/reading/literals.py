@@ -1,7 +1,5 @@
 """Tables in which a cell may be a literal, such as a number or a text, which is no entity."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

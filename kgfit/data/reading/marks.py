@@ -1,7 +1,5 @@
 """Columns beside the facts that say which are false, or which split each belongs to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -47,7 +45,7 @@ def few_words(table: Table, position: int) -> set[str]:
         for cells in (column[:100], column):  # The start rules out most columns quickly.
             if len(words := _lowered(cells).unique().drop_null()) > _MOST_WORDS:
                 return set()
-    except (ValueError, pa.ArrowException):  # Lists and other objects.
+    except ValueError, pa.ArrowException:  # Lists and other objects.
         return set()
     return set(words.to_pylist())
 

@@ -1,7 +1,5 @@
 """Tables and rows that are already in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Tables that give display names and types to labels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

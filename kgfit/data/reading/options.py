@@ -1,7 +1,5 @@
 """What the user knows better than the reader."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any

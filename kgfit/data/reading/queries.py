@@ -1,7 +1,5 @@
 """Rows to be answered one by one: queries, with one place left open, and candidate facts."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast

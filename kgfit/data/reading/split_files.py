@@ -1,7 +1,5 @@
 """What a file's name says of the split that its facts belong to."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Cells in columns, before anything is known of what they mean."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -139,7 +137,10 @@ class Table:
         for row in sorted({*range(min(len(self), _SHOWN_ROWS)), *also}):
             lines.append([self.where(row), *(self._shown(at, row) for at in positions)])
         widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-        aligned = ["  " + " | ".join(map(str.ljust, cells, widths)).rstrip() for cells in lines]
+        aligned = [
+            "  " + " | ".join(map(str.ljust, cells, widths, strict=False)).rstrip()
+            for cells in lines
+        ]
         return "\n".join([f"{self.name}, as read:", *aligned])
 
     def error(self, problem: str, ways_out: WaysOut | None = None, *also: int) -> ReadingError:

@@ -1,7 +1,5 @@
 """Facts, from any source."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Lists for hidden facts and for hidden entities, which teach the network."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The second stage's shortlists, with the candidates and the features that attributes add."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain

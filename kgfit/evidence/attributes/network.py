@@ -1,7 +1,5 @@
 """The network that corrects a candidate's score by its attributes, for NumPy and Keras alike."""
 
-from __future__ import annotations
-
 from types import ModuleType
 from typing import Any, NamedTuple
 

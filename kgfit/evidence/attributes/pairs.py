@@ -1,7 +1,5 @@
 """What the attributes say of an anchor and a candidate. No feature holds an entity's id."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Literal, NamedTuple

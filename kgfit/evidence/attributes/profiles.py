@@ -1,7 +1,5 @@
 """Each entity's attributes as arrays, which is all that answering needs of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

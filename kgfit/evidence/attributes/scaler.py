@@ -1,7 +1,5 @@
 """From a graph's attributes to profiles, in a way that later entities can follow."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Sequence

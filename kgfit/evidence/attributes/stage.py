@@ -1,7 +1,5 @@
 """A second stage that also reads the entities' attributes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """How much attributes favour one answer, and which of them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """An embedding whose entity vectors are made from attributes, for NumPy and Keras alike."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType

@@ -1,7 +1,5 @@
 """How far to trust the attributes, by validation facts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Texts as the hashes of their first words, which tell whether one text names another."""
 
-from __future__ import annotations
-
 import zlib
 
 import numpy as np

@@ -11,14 +11,12 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Without Numba's reference counts, passing a tuple of arrays to a helper costs nothing.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a function that only kernels call, once for all kinds of integer."""
     options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
     compiled: Any = numba.njit(function, **options)
@@ -34,7 +32,7 @@ def helper(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a function on its first call, and caches it beside the package or for the user."""
     # Numba notices a change to the kernel's own file, but not to a helper in another.
     function.__qualname__ += f"_{_SOURCES:08x}"

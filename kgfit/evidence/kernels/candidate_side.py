@@ -1,7 +1,5 @@
 """Evidence that is read from each candidate's own facts."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The evidence that one query has gathered so far, with a row for each entity that it reached."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Finding the other paths that join the two ends of a fact, by searching from both."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

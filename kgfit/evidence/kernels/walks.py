@@ -1,7 +1,5 @@
 """Following a sequence of roles from an anchor."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

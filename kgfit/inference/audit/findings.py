@@ -130,7 +130,9 @@ class Findings:
             f"{side}{max(map(len, column))}"
             for side, column in zip("><<<>", zip(*cells, strict=True), strict=True)
         ]
-        header, *table = ("  ".join(map(format, line, layouts)).rstrip() for line in cells)
+        header, *table = (
+            "  ".join(map(format, line, layouts, strict=True)).rstrip() for line in cells
+        )
         lines = [self.title, *[header] * bool(rows)]
         for line, row in zip(table, rows, strict=True):
             lines += [line, f"        {printable(row.why)}"]

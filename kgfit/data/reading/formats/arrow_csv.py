@@ -1,7 +1,5 @@
 """Arrow's parser of delimited text, made to take rows of any width."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from typing import Any

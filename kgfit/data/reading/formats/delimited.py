@@ -1,7 +1,5 @@
 """Delimited text, parsed by Arrow into columns of trimmed, exact strings."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Graphs as nodes and edges: node-link JSON, NetworkX and Neo4j's APOC export."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Rows of text cells, from a delimited file or a sheet: their header, comments and stray cells."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 

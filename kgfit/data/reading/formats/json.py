@@ -1,7 +1,5 @@
 """JSON: lines or an array of records, and the documents that hold a graph."""
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import replace
@@ -26,7 +24,7 @@ def json_table(file: File) -> Table:
     try:
         table = from_memory(_uniform_records(file.data))
         return replace(table, source=file.source("JSON Lines"))
-    except (ValueError, AttributeError, RecursionError, pa.ArrowException):
+    except ValueError, AttributeError, RecursionError, pa.ArrowException:
         values, numbers, unparsed = _values(file)
     if len(values) == 1 and _is_table(values[0]):
         values, numbers = values[0], None

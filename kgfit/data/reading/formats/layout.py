@@ -1,7 +1,5 @@
 """How rows of text are laid out, judged from the first of them: separator, title and header."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Parquet files."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import pyarrow as pa

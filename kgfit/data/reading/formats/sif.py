@@ -1,7 +1,5 @@
 """Cytoscape's SIF: a line is a source, a relation and any number of targets, or a lone node."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

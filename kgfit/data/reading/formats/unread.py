@@ -1,7 +1,5 @@
 """Formats that kgfit knows and does not read, so that none is taken for delimited text."""
 
-from __future__ import annotations
-
 import re
 
 from kgfit.data.reading.files import File

@@ -1,7 +1,5 @@
 """XML: GraphML, and the way to RDF/XML and SPARQL's results. Nothing is ever fetched."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections import Counter
