@@ -7,7 +7,7 @@ them. That keeps them quick to compile, and their work on any query within fixed
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
