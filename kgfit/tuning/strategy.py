@@ -96,6 +96,8 @@ class Strategy(NamedTuple):
             epochs = first.epochs
         epochs = next((run.epochs for run in self.runs if run.move == "shorten"), epochs)
         if epochs != first.epochs and not any(run.is_short for run in self.runs):
+            if first.epochs_within(left, first.width) < epochs:
+                return None
             return Run(first.values, epochs, "shorten", 0, is_short=True)
         base = self._best_short()
         runs = (run for run in self._changes(base, epochs, left) if run.width == first.width)

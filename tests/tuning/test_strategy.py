@@ -69,6 +69,10 @@ def test_runs_are_not_shortened_where_enough_whole_ones_fit():
     assert min(run.epochs for run in simulate(600, epoch_seconds=0.4)) == EPOCHS
 
 
+def test_no_short_run_starts_without_the_time_to_finish():
+    assert len(simulate(30, epoch_seconds=0.5, setup_seconds=4)) == 1
+
+
 @settings(max_examples=25)
 @given(st.floats(30, 2000), st.floats(0.01, 0.6), st.floats(1, 5), st.randoms(use_true_random=True))
 def test_it_keeps_to_any_budget_and_repeats_no_run(budget, epoch_seconds, setup_seconds, random):
