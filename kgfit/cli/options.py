@@ -48,7 +48,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     A command that opens a model also gets `--import`.
     """
-    signature, keyword = inspect.signature(command), inspect.Parameter.KEYWORD_ONLY
+    signature, keyword = inspect.signature(command, eval_str=True), inspect.Parameter.KEYWORD_ONLY
     groups: dict[str, Any] = {}
     parameters = []
     for name, parameter in signature.parameters.items():
@@ -57,10 +57,8 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         else:
             parameters.append(parameter.replace(kind=keyword))
     for group in groups.values():
-        parameters += [
-            inspect.Parameter(field.name, keyword, default=field.default, annotation=field.type)
-            for field in dataclasses.fields(group)
-        ]
+        fields = inspect.signature(group, eval_str=True).parameters.values()
+        parameters += [field.replace(kind=keyword) for field in fields]
     if any(parameter.annotation in (ModelFile, DataOrModel) for parameter in parameters):
         parameters.append(inspect.Parameter("imports", keyword, default=None, annotation=Imports))
 

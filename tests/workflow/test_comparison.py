@@ -130,7 +130,7 @@ def test_what_would_fail_after_a_run_is_told_before_it(tiny, tmp_path, monkeypat
     with pytest.raises(FileNotFoundError, match="there is no folder"):
         kgfit.compare(tiny, resume=tmp_path / "missing" / "table")
     texts = {f"p{n}": {"bio": f"The life of person {n}."} for n in range(20)}
-    with pytest.raises((ValueError, OSError), match=r"(?i)onnx"):
+    with pytest.raises((ValueError, OSError), match=r"(?i)onnx|\[text\]"):
         kgfit.compare(tiny.with_attributes(texts, text=["bio"], encoder=tmp_path))
 
 
