@@ -125,8 +125,8 @@ class Adjacency(NamedTuple):
 
     def neighbours_of(self, entity: int, role: int) -> np.ndarray:
         """The known answers of one query, in rising order."""
-        low, high = self.first_group[entity : entity + 2]
-        first, stop = low + np.searchsorted(self.roles[low:high], [role, role + 1])
+        low, high = self.first_group[entity : entity + 2].tolist()
+        first, stop = (self.roles[low:high].searchsorted((role, role + 1)) + low).tolist()
         return self.neighbours[self.first_edge[first] : self.first_edge[stop]]
 
     def groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
