@@ -33,6 +33,7 @@ def test_a_bare_compile_learns_kinship(name, least, load):
     assert model.rank(graph.valid).metrics()["mrr"] > least
 
 
+@pytest.mark.slow
 def test_the_graph_alone_completes_umls(load):
     graph = load("umls")
     model, _ = kgfit.workflow.train(graph, kgfit.workflow.Plan("paths"))

@@ -97,6 +97,7 @@ def test_weights_of_another_shape_are_refused(tiny, in_blocks, tmp_path):
     np.testing.assert_array_equal(model.get_weights()[0], before[0])
 
 
+@pytest.mark.slow
 def test_a_step_on_many_entities_sums_repeated_rows_as_a_dense_step_does():
     class DenseSGD(keras.optimizers.SGD):
         """Unknown to kgfit, so it updates every row."""

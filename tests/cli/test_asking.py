@@ -144,6 +144,7 @@ def test_export_never_replaces_the_model(cli, project, monkeypatch):
     assert "would replace" in cli("export model.keras --out=~/model.keras").err
 
 
+@pytest.mark.slow
 def test_the_report_is_written_beside_the_model(cli, project):
     assert cli("report model.keras").status == 0
     assert "<h1>model.keras</h1>" in (project / "model.html").read_text("utf-8")

@@ -3,6 +3,7 @@ import csv
 import pytest
 
 
+@pytest.mark.slow
 def test_a_file_of_facts_is_audited_whole_and_written_with_its_names(cli, tmp_path):
     out = tmp_path / "audit.csv"
     result = cli(f"audit facts.csv --names names.csv -k 7 --out {out}")
@@ -14,6 +15,7 @@ def test_a_file_of_facts_is_audited_whole_and_written_with_its_names(cli, tmp_pa
     assert kinds[:7] == ["suspect"] * 7 and "suspect" not in kinds[7:]
 
 
+@pytest.mark.slow
 def test_a_model_is_audited_over_all_its_splits_and_printed_safely(cli):
     result = cli("audit model.keras -k 100")
     assert "100 of 100" in result.out and "\x1b" not in result.out

@@ -64,6 +64,7 @@ def test_evaluating_on_the_training_file_ranks_only_its_held_out_facts(cli, save
     assert "Warning: Left out" in result.err
 
 
+@pytest.mark.slow
 def test_train_sets_any_field_of_the_recipe_and_any_option(cli, tmp_path):
     result = cli(
         f"train facts.csv --out '{tmp_path}/m.keras' --model TransE --channels 4 --epochs 1 "

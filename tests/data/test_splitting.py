@@ -109,6 +109,7 @@ def test_nonsense_is_refused(options):
         KnowledgeGraph.from_triplets(NEAR).split(**options)
 
 
+@pytest.mark.slow
 def test_another_process_gets_the_same_ids_and_splits():
     split = f"KnowledgeGraph.from_triplets({NEAR}).split(seed=3)"
     program = f"from kgfit import KnowledgeGraph; print({split}.test[:, :].tolist())"

@@ -13,6 +13,7 @@ from kgfit.data.vocabulary import Vocabulary
 quick = settings(max_examples=40, derandomize=True, deadline=None)
 
 
+@pytest.mark.slow
 @quick
 @given(st.lists(st.text(), min_size=1, unique=True), st.data())
 def test_ids_and_labels_agree_with_a_list(labels, data):

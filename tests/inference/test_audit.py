@@ -75,6 +75,7 @@ def test_a_relation_of_a_few_facts_does_not_head_the_list(damaged):
     assert audit.labels.index(cases["second"]) < min(map(audit.labels.index, few))
 
 
+@pytest.mark.slow
 def test_facts_beyond_those_learned_from_are_scored_too(damaged, monkeypatch):
     monkeypatch.setattr("kgfit.inference.audit.suspicion._MOST_EXAMPLES", 100)
     audit = kgfit.audit(damaged[0], k=1000, sample=300)

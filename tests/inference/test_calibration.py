@@ -16,6 +16,7 @@ def test_known_probabilities_are_recovered_for_each_relation():
     assert np.abs(model.predict_proba(facts) - truth).mean() < 0.01
 
 
+@pytest.mark.slow
 def test_probabilities_are_saved_and_shown_with_answers(name, build, graph, tmp_path):
     model = build(name)
     assert not model.is_calibrated

@@ -22,6 +22,7 @@ def knowing(graph, stage):
     return Predictor(None, index, Fitted(second_stage=stage, chances=chances))
 
 
+@pytest.mark.slow
 def test_the_stated_share_of_discoveries_is_among_withheld_facts(reranked):
     whole = reranked.graph
     withheld = {*whole.valid.labels(), *whole.test.labels()}

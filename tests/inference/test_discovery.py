@@ -154,6 +154,7 @@ def test_a_bounded_search_finds_answers_that_are_not_frequent(monkeypatch):
     assert len({frozenset(fact) for fact in model.discover(k=40).ids} & exhaustive) >= 30
 
 
+@pytest.mark.slow
 def test_the_second_stage_finds_the_most_probable_facts_within_its_budget(reranked, monkeypatch):
     found, graph = reranked.discover("language", k=20), reranked.graph
     countries, languages = (graph.entities.of_type(kind) for kind in ("country", "language"))

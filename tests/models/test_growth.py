@@ -41,6 +41,7 @@ def test_a_trained_model_learns_new_facts(name):
     assert grown.predict_tails("Atlantis", "continent", k=1).labels == ["Europe"]
 
 
+@pytest.mark.slow
 def test_a_newcomer_joins_its_team_and_training_goes_on(trained, tiny, tmp_path):
     model = trained("complex")
     grown = model.extend(

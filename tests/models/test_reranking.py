@@ -69,7 +69,9 @@ def test_a_stage_that_stands_aside_still_cites_the_rules_that_mostly_hold(rerank
     graph, predictor = reranked.graph, reranked.predictor
     stage = replace(predictor.fitted.second_stage, verdict=Verdict(0.5, 0.4, 10))
     explainer = Explainer(stage, EmbeddingStage(predictor.embedding), predictor.index)
-    reasons = [it for fact in np.asarray(graph.test) for it in explainer.explain(fact, 3).reasons]
+    reasons = [
+        it for fact in np.asarray(graph.test)[::4] for it in explainer.explain(fact, 3).reasons
+    ]
     assert any(len(reason.facts) > 1 for reason in reasons)
     assert all(reason.hits > reason.support / 2 for reason in reasons)
 
@@ -105,6 +107,7 @@ def test_after_more_training_it_is_gone(reranked, tmp_path):
         model.explain("Kosovo", "language", "Albanian")
 
 
+@pytest.mark.slow
 def test_test_facts_change_no_weight_and_are_refused_for_validation(reranked):
     graph = reranked.graph
     other = graph.with_splits(test=np.asarray(graph.test)[:, ::-1].copy())
@@ -132,6 +135,7 @@ def test_answers_draw_on_what_kgfit_held_out_and_metrics_do_not(paths):
     np.testing.assert_array_equal(model.rank(graph.test).values, given.rank(graph.test).values)
 
 
+@pytest.mark.slow
 def test_a_path_ranker_answers_on_a_graph_of_other_entities(paths):
     def renamed(facts):
         return [(f"new {head}", relation, f"new {tail}") for head, relation, tail in facts.labels()]

@@ -36,6 +36,7 @@ def test_the_page_holds_the_metrics_the_curve_and_the_new_facts(trained, tiny):
     assert model.audit(k=1).reasons[0] in texts
 
 
+@pytest.mark.slow
 def test_labels_stay_text_and_the_page_loads_nothing(tiny):
     script, image = "<script>alert(1)</script>", '"><img src=x>'
     graph = tiny.with_names([("p0", script, image), ("with", f"{image}!", None)])
@@ -78,6 +79,7 @@ def test_an_axis_puts_a_value_where_its_ticks_say(low, span, share):
     assert axis(value) == pytest.approx(np.interp(value, list(map(float, texts)), places), abs=0.2)
 
 
+@pytest.mark.slow
 def test_a_model_that_was_trained_on_its_test_facts_gets_no_metrics(tiny):
     model = kgfit.ComplEx.from_graph(tiny, hidden_channels=8)
     model.compile()

@@ -56,6 +56,7 @@ def test_a_search_resumes_never_ranks_the_test_and_its_winner_can_be_trained_aga
         BudgetSearch(narrow(), 600, directory=folder, project_name=hypermodel.name)
 
 
+@pytest.mark.slow
 def test_a_budget_too_small_for_the_recipe_still_gives_a_model(narrow, tiny, tmp_path):
     tuner = BudgetSearch(narrow(epochs=10**6, dropout=[0, 0.1]), 1e-6, directory=tmp_path)
     tuner.search()

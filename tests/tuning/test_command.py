@@ -23,6 +23,7 @@ def data(tiny, tmp_path, monkeypatch):
     return [name, "--separator", ";", "--columns", "1,2,0", "--no-header"]
 
 
+@pytest.mark.slow
 def test_the_printed_command_gives_the_saved_weights(data, tmp_path, capsys):
     words = [
         "--valid",
@@ -79,6 +80,7 @@ def test_ctrl_c_saves_the_best_so_far_and_the_command_resumes(data, tmp_path, ca
     assert "tuned.keras exists" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "message"),
     [

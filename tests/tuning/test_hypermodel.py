@@ -37,6 +37,7 @@ def test_each_tuner_gives_back_the_model_that_it_scored(tiny, tuner_of, kind, op
     assert mrr_of(tuner.get_best_models()[0], tiny) == pytest.approx(trials[0].score)
 
 
+@pytest.mark.slow
 def test_diverged_trials_are_recorded_and_do_not_end_the_search(narrow, tiny, tuner_of):
     hypermodel = narrow(learning_rate=[0.1, 1e30, 1e31, 1e32, 1e33])
     tuner = tuner_of(GridSearch, hypermodel)
@@ -55,6 +56,7 @@ class Interrupt(keras.callbacks.Callback):
             raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 def test_a_grid_resumes_and_is_not_mistaken_for_another(narrow, tiny, tuner_of):
     space = {"learning_rate": [0.1, 0.2, 0.3]}
     with pytest.raises(KeyboardInterrupt):

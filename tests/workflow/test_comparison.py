@@ -74,6 +74,7 @@ class Killed(Progress):
             raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 def test_a_resumed_comparison_has_the_figures_of_separate_runs(tiny, tmp_path):
     plan = Plan("distmult", SMALL, patience=0, rerank=False)
     options = {"models": {"mine": plan}, "seeds": 2, "epochs": 30, "resume": tmp_path / "table"}

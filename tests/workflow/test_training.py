@@ -75,6 +75,7 @@ def test_the_trial_picks_a_weight_and_training_stops_at_the_best_epoch(tiny):
     assert validation_mrr(model) == pytest.approx(best_logged(model))
 
 
+@pytest.mark.slow
 def test_a_refit_knows_all_facts_and_passes_none_off_as_a_test(tiny, tmp_path):
     _, earlier = train(tiny, Plan(options=SMALL, recipe=RECIPE, refit=True), tmp_path / "m.keras")
     model = kgfit.load(tmp_path / "m.keras")
