@@ -44,6 +44,7 @@ def test_the_page_of_link_prediction_runs(shared, tmp_path, monkeypatch, capsys)
     assert re.search(r"Validation MRR: 0\.\d+\nTest MRR: 0\.\d+", capsys.readouterr().out)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("source", ["dropout", "keras.random", "random_sample"])
 def test_randomness_differs_from_one_gradient_step_to_the_next(source):
     table = keras.Variable(np.random.default_rng(0).normal(size=(20, 10)).astype("float32"))

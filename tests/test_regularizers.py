@@ -13,6 +13,7 @@ class Relations(Regularizer):
         return self.weight * ops.sum(relations**2, axis=-1)
 
 
+@pytest.mark.long
 @pytest.mark.backend
 def test_each_penalty_adds_its_formula_to_the_loss(tiny, tmp_path):
     model = oracles.randomized(kgfit.ComplEx.from_graph(tiny, 2, reciprocal=False))

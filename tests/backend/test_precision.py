@@ -18,6 +18,7 @@ KINDS = {**kgfit.models.MODELS, "by_call": ByCall}
 QUICK = ("rgcn", "by_call")  # Those whose layers compute in half precision.
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in KINDS]
 )

@@ -109,6 +109,7 @@ def test_a_graph_of_several_chunks(loop, run_compiled):
 EDGES = st.tuples(st.integers(0, 4), st.integers(0, 4), st.integers(0, 3), st.booleans())
 
 
+@pytest.mark.long
 @settings(max_examples=8, deadline=None, derandomize=True, database=None)
 @given(st.lists(EDGES, max_size=40), st.sampled_from(["mean", "sum"]))
 @example([], "mean")

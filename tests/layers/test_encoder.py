@@ -91,6 +91,7 @@ def test_the_config_rebuilds_it(graph):
     np.testing.assert_allclose(*outs, rtol=1e-5)
 
 
+@pytest.mark.long
 def test_a_hand_written_loop_learns_to_tell_facts_from_others(graph):
     encoder, decoder = make_encoder(), DistMultDecoder(4, 10, seed=0)
     (head, tail), relation = graph

@@ -60,6 +60,7 @@ def call_only(model, head, relation, tail):
     return model.gain * ((head @ kernel + bias) * relation * tail).sum(-1)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("kind", "options", "formula"),
     [

@@ -27,6 +27,7 @@ def test_five_equal_scores_rank_third():
     assert metrics == pytest.approx(expected)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("width", [7, 33, 100])
 @pytest.mark.parametrize("name", ["complex", "rotate", "transe"])
 def test_a_hundred_equal_vectors_tie_in_chunks_of_any_size(name, width, monkeypatch):

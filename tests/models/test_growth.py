@@ -9,6 +9,7 @@ NEW = [("Ann", "father", "p1"), ("Ann", "visits", "c2"), ("p6", "teaches", "Ann"
 NEED_TRAINING = ("transh", "conve")
 
 
+@pytest.mark.long
 @pytest.mark.backend
 @pytest.mark.parametrize("name", KINDS)
 def test_new_facts_are_learned_and_old_scores_stay(name, loaded, graph):

@@ -114,6 +114,7 @@ def test_the_training_loss_of_an_own_similarity_is_that_of_its_one_score():
     assert model.train_on_batch(facts) == pytest.approx(np.mean(losses), rel=1e-4)
 
 
+@pytest.mark.long
 def test_layers_in_a_query_train_in_fit_and_not_in_ranking(tiny):
     losses = []
     for rate in (0.0, 0.9):

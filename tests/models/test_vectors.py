@@ -16,6 +16,7 @@ def test_embeddings_are_the_vectors_that_are_scored(loaded, kind):
     assert model.embeddings(kind="relation").shape == (model.num_relations, 4)
 
 
+@pytest.mark.long
 @pytest.mark.backend
 @pytest.mark.parametrize("negatives", [2, "all"])
 def test_frozen_rows_outlast_saving_and_weight_decay(build, graph, tmp_path, negatives):

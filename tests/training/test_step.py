@@ -136,6 +136,7 @@ def test_negatives_and_dropout_differ_from_step_to_step():
     assert len({model.train_on_batch(FACTS) for _ in range(5)}) == 5
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "name", ["complex", "transe", "rotate", "tucker", "simple", "quate", "mure"]
 )

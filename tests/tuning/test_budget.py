@@ -20,6 +20,7 @@ class Listener(Progress):
             raise KeyboardInterrupt
 
 
+@pytest.mark.long
 @pytest.mark.backend
 def test_a_search_resumes_never_ranks_the_test_and_its_winner_can_be_trained_again(
     narrow, tiny, tmp_path, monkeypatch
