@@ -39,7 +39,7 @@ _PLAIN: dict[str, dict[str, Any]] = {
     "MuRE": {},
     "PairRE": {"p": 2, "entity_normalizer": None},
     "TransH": {"regularizer": NoRegularizer(), "relation_regularizer": NoRegularizer()},
-    "ConvE": {"output_channels": 8, **dict.fromkeys(_CONVE_DROPOUTS, 0.0)},
+    "ConvE": {"output_channels": 4, **dict.fromkeys(_CONVE_DROPOUTS, 0.0)},
 }
 # It scores these by matrix products. For the others it makes a tensor of queries × candidates ×
 # reals, which is fastest in pieces that fit the cache.

@@ -164,7 +164,7 @@ def test_pykeen_trains_as_many_weights_as_kgfit(case):
     peer = theirs._model(case, theirs._facts(graph, inverses=True))
     count = sum(math.prod(each.shape) for each in ours._model(case, graph).trainable_weights)
     # Its convolution and projection have biases, which batch normalization cancels.
-    biases = 8 + 16 if case.model == "ConvE" else 0
+    biases = 4 + 16 if case.model == "ConvE" else 0
     assert sum(each.numel() for each in peer.parameters()) == count + biases
     peer.train().score_hrt(theirs.torch.from_numpy(facts))
     assert peer.collect_regularization_term() == 0
