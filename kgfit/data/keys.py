@@ -28,13 +28,16 @@ def first_equal(keys: np.ndarray) -> np.ndarray:
         return _first_by_order(keys)
     first = np.arange(len(keys))
     if len(repeated):
-        rows = np.flatnonzero(_among(keys, repeated))
+        rows = np.flatnonzero(among(keys, repeated))
         first[rows] = rows[_first_by_order(keys[rows])]
     return first
 
 
-def _among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    return ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys
+def among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Whether each key is one of the sorted `ordered`."""
+    if not len(ordered):
+        return np.zeros(keys.shape, bool)
+    return ordered.take(ordered.searchsorted(keys), mode="clip") == keys
 
 
 def _first_by_order(keys: np.ndarray) -> np.ndarray:
@@ -51,4 +54,4 @@ def occurs_in(rows: np.ndarray, known: np.ndarray) -> np.ndarray:
     if not len(rows) or not len(known):
         return np.zeros(len(rows), bool)
     keys = row_keys(*np.concatenate([rows, known]).T)
-    return _among(keys[: len(rows)], np.sort(keys[len(rows) :]))
+    return among(keys[: len(rows)], np.sort(keys[len(rows) :]))

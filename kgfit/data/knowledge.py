@@ -8,6 +8,7 @@ import numpy as np
 
 from kgfit.data.directions import opposite
 from kgfit.data.graph import KnowledgeGraph, Triplets
+from kgfit.data.keys import among
 
 # Facts that are handled at a time, so that temporaries stay small beside the index.
 _BLOCK = 2**20
@@ -69,11 +70,11 @@ class FactIndex:
     def contains(self, facts: np.ndarray) -> np.ndarray:
         """Whether each of `facts` is in the set."""
         keys = self._forward if "_forward" in vars(self) else self.keys
-        return _among(keys, self._key(*facts.T))
+        return among(self._key(*facts.T), keys)
 
     def has_answers(self, anchors: np.ndarray, roles: np.ndarray, ids: np.ndarray) -> np.ndarray:
         """Whether each of `ids` is a known answer to its query. The three broadcast."""
-        return _among(self.keys, self._key(*np.broadcast_arrays(anchors, roles, ids)))
+        return among(self._key(*np.broadcast_arrays(anchors, roles, ids)), self.keys)
 
     def union(self, facts: np.ndarray) -> FactIndex:
         """This set with `facts` added: the same object if it has them all."""
@@ -89,7 +90,7 @@ class FactIndex:
             return self
         is_new = np.empty(len(self), bool)
         for rows in _slices(len(self)):
-            is_new[rows] = ~_among(other._forward, self._forward[rows])
+            is_new[rows] = ~among(self._forward[rows], other._forward)
         rest = FactIndex(np.empty((0, 3), np.int32), self.num_nodes, self.num_relations)
         rest._forward = self._forward[is_new]
         return rest
@@ -162,12 +163,6 @@ class QueryIndex:
         """`(roles,)`: whether a query nearly always has one answer."""
         singles = np.bincount(self.roles, self.counts == 1, self._num_roles)
         return singles >= SINGLE_SHARE * np.bincount(self.roles, minlength=self._num_roles)
-
-
-def _among(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    if not len(ordered):
-        return np.zeros(keys.shape, bool)
-    return ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys
 
 
 def _distinct(keys: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kgfit.data.directions import forward, opposite
+from kgfit.data.keys import among
 from kgfit.evidence.adjacency import Adjacency
 from kgfit.evidence.arrays import read_only
 from kgfit.evidence.kernels.best_rule import best_rules
@@ -112,18 +113,13 @@ def _trace(graph: Adjacency, walk: Walk, rule: PathRule, ending: list[int]) -> l
         return ending
     reached, mass = (column[depth, : walk.sizes[depth]] for column in (walk.entities, walk.mass))
     before = graph.neighbours_of(ending[0], _opposite(graph, rule.steps[depth]))
-    options = _is_among(reached, before)
+    options = among(reached, before)
     likeliest = reached[options][(-mass[options]).argsort(kind="stable")]
     unmet = [it for it in likeliest[: _BRANCHES + len(ending)].tolist() if it not in ending]
     for entity in unmet[:_BRANCHES]:
         if path := _trace(graph, walk, rule, [entity, *ending]):
             return path
     return None
-
-
-def _is_among(ids: np.ndarray, rising: np.ndarray) -> np.ndarray:
-    """`np.isin` for sorted ids, at a fraction of its cost on short lists."""
-    return rising.searchsorted(ids, "right") > rising.searchsorted(ids)
 
 
 def _look_alike(
@@ -145,7 +141,7 @@ def _look_alike(
         holders = graph.neighbours[graph.first_edge[group] : graph.first_edge[group + 1]]
         holders = holders[:: -(-len(holders) // MAX_HOLDERS)]
         holders = holders[holders != subject]
-        hits = holders[_is_among(holders, agreeing)]
+        hits = holders[among(holders, agreeing)]
         examples = hits[(hits != other) & (hits != shared)]
         if len(hits) < 2 or not len(examples) or shared in (subject, other):
             continue

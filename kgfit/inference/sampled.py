@@ -7,6 +7,7 @@ import numpy as np
 
 from kgfit import checks
 from kgfit.checks import NonFiniteError
+from kgfit.data.keys import among
 from kgfit.data.knowledge import FactIndex
 from kgfit.data.tensors import as_array
 from kgfit.inference.progress import progress_bar
@@ -99,4 +100,4 @@ def _drawn(
 
 def _are_true(ids: np.ndarray, true: tuple[np.ndarray, ...], size: int) -> np.ndarray:
     keys, wanted = true[0] * size + true[1], np.arange(len(ids))[:, None] * size + ids
-    return keys.take(np.searchsorted(keys, wanted), mode="clip") == wanted
+    return among(wanted, keys)

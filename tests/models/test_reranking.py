@@ -65,13 +65,12 @@ def test_every_cited_fact_is_a_training_fact(reranked):
     assert "Only the embedding" in str(reranked.explain("Euro", "borders", "Spanish"))
 
 
+@pytest.mark.slow
 def test_a_stage_that_stands_aside_still_cites_the_rules_that_mostly_hold(reranked):
     graph, predictor = reranked.graph, reranked.predictor
     stage = replace(predictor.fitted.second_stage, verdict=Verdict(0.5, 0.4, 10))
     explainer = Explainer(stage, EmbeddingStage(predictor.embedding), predictor.index)
-    reasons = [
-        it for fact in np.asarray(graph.test)[::4] for it in explainer.explain(fact, 3).reasons
-    ]
+    reasons = [it for fact in np.asarray(graph.test) for it in explainer.explain(fact, 3).reasons]
     assert any(len(reason.facts) > 1 for reason in reasons)
     assert all(reason.hits > reason.support / 2 for reason in reasons)
 

@@ -1,4 +1,5 @@
 import csv
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -131,7 +132,8 @@ def test_what_would_fail_after_a_run_is_told_before_it(tiny, tmp_path, monkeypat
     with pytest.raises(FileNotFoundError, match="there is no folder"):
         kgfit.compare(tiny, resume=tmp_path / "missing" / "table")
     texts = {f"p{n}": {"bio": f"The life of person {n}."} for n in range(20)}
-    with pytest.raises((ValueError, OSError), match=r"(?i)onnx|\[text\]"):
+    cause = r"(?i)onnx" if find_spec("onnxruntime") else r"\[text\]"
+    with pytest.raises((ValueError, OSError), match=cause):
         kgfit.compare(tiny.with_attributes(texts, text=["bio"], encoder=tmp_path))
 
 

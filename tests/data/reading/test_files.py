@@ -8,7 +8,7 @@ import zipfile
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgfit import KnowledgeGraph
@@ -82,7 +82,8 @@ def test_the_same_facts_however_they_were_saved(read, content):
 def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator, quoting):
     if quoting == csv.QUOTE_MINIMAL:  # Spaces survive only between quotes.
         rows = list(dict.fromkeys(tuple(cell.strip() or "x" for cell in row) for row in rows))
-        assume(not any(row[0].startswith("# ") for row in rows))  # That can be a comment.
+        if any(row[0].startswith("# ") for row in rows):  # Unquoted, that can be a comment.
+            quoting = csv.QUOTE_ALL
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, delimiter=separator, quoting=quoting)
