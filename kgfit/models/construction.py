@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import itertools
+import sys
 from typing import Any
 
 import keras
@@ -62,6 +63,23 @@ def register(kind: Any) -> None:
     if {"__init__", "build"} & {*vars(kind)}:
         vars(init_and_build)["__signature__"] = inspect.signature(init)  # For Keras.
         kind.__init__ = init_and_build
+
+
+def prefer_named_classes(config: Any) -> None:
+    """Where registered classes share a name, lets Keras find the one that `config` was made from.
+
+    Keras keeps the last of each name. This reads the imported modules, and imports none.
+    """
+    if isinstance(config, dict):
+        package, _, name = str(config.get("registered_name")).rpartition(">")
+        module = sys.modules.get(str(config.get("module") or "__main__"))
+        kind = getattr(module, "__dict__", {}).get(name)
+        if isinstance(kind, type) and keras.saving.get_registered_name(kind) == f"{package}>{name}":
+            keras.saving.register_keras_serializable(package)(kind)
+        config = list(config.values())
+    if isinstance(config, list):
+        for part in config:
+            prefer_named_classes(part)
 
 
 def check_graph(graph: object) -> None:

@@ -18,7 +18,7 @@ from kgfit.backend import keras_internals, streaming, tables
 from kgfit.backend.state import ModelState
 from kgfit.data.knowledge import Knowledge
 from kgfit.inference.record import Record
-from kgfit.models.construction import Arguments
+from kgfit.models.construction import Arguments, prefer_named_classes
 from kgfit.scoring.formulas import FORMULAS
 from kgfit.storage import model_file
 from kgfit.storage.members import ALWAYS_ALLOWED, Arrays, nested
@@ -32,6 +32,7 @@ def load(path: PathLike, compile: bool = True, custom_objects: Any = None) -> An
     """Opens a model that `model.save` wrote, on any backend. It runs no code from the file."""
     with model_file.naming_faults(path):
         file = model_file.ModelFile(path)
+        prefer_named_classes(file.config)
         name, kind = (
             file.config["class_name"],
             keras.saving.get_registered_object(file.kind, custom_objects),

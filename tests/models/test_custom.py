@@ -132,6 +132,17 @@ def test_the_file_of_an_unknown_class_says_what_to_import(tmp_path):
         kgfit.load(tmp_path / "model.keras")
 
 
+def test_a_file_gets_its_own_classes_when_later_ones_have_their_names(tmp_path):
+    own = Affine, kgfit.regularizers.N3
+    model = Affine(20, 3, 8)
+    model.compile(regularizer="n3")
+    model.save(tmp_path / "model.keras")
+    type("Affine", (kgfit.DistMult,), {"__module__": "elsewhere"})
+    type("N3", (kgfit.regularizers.Lp,), {"__module__": "elsewhere"})
+    loaded = kgfit.load(tmp_path / "model.keras")
+    assert (type(loaded), type(loaded.recipe.regularizer)) == own
+
+
 def test_a_class_may_have_the_name_of_a_built_in_model(tiny, tmp_path):
     PairRE.from_graph(tiny, 4).save(own := tmp_path / "own.keras")
     kgfit.PairRE.from_graph(tiny, 4).save(built_in := tmp_path / "built_in.keras")
