@@ -66,6 +66,16 @@ class Archive(Mapping[str, memoryview]):
         return offset + _HEADER.size + sum(_HEADER.unpack_from(self._buffer, offset))
 
 
+def check_member(path: Path, name: str) -> None:
+    """Reads a member of any size to its end, where `zipfile` compares its checksum."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(name) as member:
+            while member.read(2**22):
+                pass
+    except zipfile.BadZipFile:
+        raise ValueError(f"it is damaged in {name}.") from None
+
+
 def open_aligned(archive: zipfile.ZipFile, name: str, alignment: int = _ALIGNMENT) -> IO[bytes]:
     """A new member whose bytes start on a boundary, by default so that an array can be mapped."""
     info = zipfile.ZipInfo(name)

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,7 +16,15 @@ import numpy as np
 
 from kgfit.data.knowledge import Knowledge
 from kgfit.storage import migrations
-from kgfit.storage.members import ALWAYS_ALLOWED, Archive, Arrays, Members, arrays_in, open_aligned
+from kgfit.storage.members import (
+    ALWAYS_ALLOWED,
+    Archive,
+    Arrays,
+    Members,
+    arrays_in,
+    check_member,
+    open_aligned,
+)
 
 FORMAT_VERSION = 2
 WEIGHTS = "model.weights.h5"
@@ -103,13 +112,19 @@ class ModelFile:
     def linked(self) -> Iterator[str]:
         """A temporary folder for Keras to load, whose file of weights is a link to the archive."""
         before = self.path.stat()
-        with zipfile.ZipFile(self.path) as archive, tempfile.TemporaryDirectory() as folder:
-            if damaged := archive.testzip():
-                raise ValueError(f"it is damaged in {damaged}.")
+        with (
+            zipfile.ZipFile(self.path) as archive,
+            tempfile.TemporaryDirectory() as folder,
+            ThreadPoolExecutor(1) as pool,
+        ):
+            checked = pool.submit(check_member, self.path, WEIGHTS)  # While Keras reads them.
             names = (name for name in archive.namelist() if not name.startswith((WEIGHTS, _INDEX)))
             archive.extractall(folder, names)
             Path(folder, WEIGHTS).symlink_to(self.path.resolve())
-            yield folder
+            try:
+                yield folder
+            finally:
+                checked.result()
             if not os.path.samestat(before, self.path.stat()):
                 raise ValueError("it was replaced while it was being read. Open it again.")
 
