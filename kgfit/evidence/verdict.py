@@ -16,7 +16,7 @@ class Verdict:
     in the role. Without validation facts, both figures are `None`.
 
     >>> print(Verdict(first_stage_mrr=0.46, reranked_mrr=0.54, num_facts=3034))
-    Reranking raises the MRR from 0.460 to 0.540 on 3,034 validation facts.
+    Reranking raises the MRR by 0.080 on 3,034 validation facts.
     """
 
     first_stage_mrr: float | None = None
@@ -39,14 +39,12 @@ class Verdict:
         if not self.num_facts:
             return "Reranking was fitted without validation facts, so its gain is not measured."
         facts = f"on {self.num_facts:,} validation fact{'s' * (self.num_facts > 1)}"
-        before, after = f"{self.first_stage_mrr:.3f}", f"{self.reranked_mrr:.3f}"
+        before, after = self.first_stage_mrr or 0, self.reranked_mrr or 0
         if not self.has_embedding:
-            return f"The evidence gives an MRR of {after} {facts}, and popularity gives {before}."
+            return f"The evidence gives an MRR of {after:.3f} {facts}, and popularity {before:.3f}."
         if self.helps:
-            return f"Reranking raises the MRR from {before} to {after} {facts}."
-        return (
-            f"The reranker stands aside: {facts}, the MRR is {after} with it and {before} without."
-        )
+            return f"Reranking raises the MRR by {after - before:.3f} {facts}."
+        return f"The reranker stands aside: it does not raise the MRR {facts}."
 
     def arrays(self) -> dict[str, np.ndarray]:
         figures = [self.first_stage_mrr or 0, self.reranked_mrr or 0, self.num_facts]
