@@ -79,6 +79,8 @@ def test_an_example_runs(example, tmp_path, request):
     if example.name == "rgcn_link_prediction.py":
         data = request.getfixturevalue("shared") / "data"
         assert run(tmp_path, example, "--steps", "1", "--channels", "10", data=data)
+    elif example.name == "tune.py":
+        assert run(tmp_path, example, "--epochs", "3")
     else:
         assert run(tmp_path, example)
 

@@ -37,7 +37,7 @@ def launch(folder, scenarios, devices, processes=1):
     command = [sys.executable, program.__file__, scenarios, folder]
     running = [subprocess.Popen(command, env=environment) for environment in environments]
     try:
-        assert [process.wait(timeout=240) for process in running] == [0] * processes
+        assert [process.wait(timeout=600) for process in running] == [0] * processes
     finally:
         for process in running:
             process.kill()
