@@ -71,7 +71,7 @@ class ConvE(formulas.ConvE, KGEModel):
         num_facts = len(ModelState.of(self).knowledge.graph.train)
         if is_sparse(num_facts, self.num_nodes):
             return recipe.replace(epochs=2 * recipe.epochs_for(num_facts))
-        return recipe
+        return recipe.replace(decay=0.5)
 
 
 def _batch_norm(name: str, shape: tuple[int | None, ...], is_silent: bool = False) -> keras.Layer:

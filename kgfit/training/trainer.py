@@ -80,8 +80,10 @@ class Trainer:
         """
         model = self.model
         self.state.build()
+        has_schedule = bool(keras_internals.schedule(optimizer))
         if recipe is None:
             recipe = model.default_recipe(self._usual_loss() if loss is None else loss)
+            recipe = recipe.replace(decay=0.0) if has_schedule else recipe
         elif not isinstance(recipe, Recipe):
             raise ValueError(f"`recipe` must be a `kgfit.Recipe`, but it is {recipe!r}.")
         settings |= {k: v for k, v in (("loss", loss), ("negatives", negatives)) if v is not None}
@@ -95,7 +97,7 @@ class Trainer:
             raise ValueError("Give `learning_rate` to the optimizer, as you made one yourself.")
         recipe = recipe.replace(**settings)
         recipe.check(self.state.embedding.interaction)
-        if recipe.decay and optimizer and keras_internals.schedule(optimizer):
+        if recipe.decay and has_schedule:
             raise ValueError("The optimizer has a schedule of its own, so set `decay=0`.")
         if steps_per_execution != "auto":
             checks.whole("steps_per_execution", steps_per_execution)

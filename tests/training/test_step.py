@@ -150,6 +150,17 @@ def test_relation_prediction_adds_the_softmax_of_the_relation_among_all(name):
     assert model.train_on_batch(FACTS) == pytest.approx(expected, rel=1e-4)
 
 
+def test_a_default_decay_gives_way_to_a_schedule(tiny):
+    model = kgfit.ConvE.from_graph(tiny, 4)
+    model.compile()
+    assert model.recipe.decay
+    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.1, 4))
+    model.compile(optimizer)
+    assert not model.recipe.decay
+    with pytest.raises(ValueError, match="schedule of its own"):
+        model.compile(optimizer, decay=0.5)
+
+
 def test_a_decay_lowers_the_rate_in_a_straight_line_over_the_last_epochs():
     decayed, scheduled = (oracles.randomized(kgfit.DistMult(4, 2, 2, seed=0)) for _ in range(2))
     decayed.compile(keras.optimizers.SGD(0.06), negatives="all", decay=0.5)
