@@ -64,15 +64,16 @@ class TuckER(formulas.TuckER, KGEModel):
         return uniform * 0.05
 
     def default_recipe(self, loss: Any) -> Recipe:
-        return _for_matrices(super().default_recipe(loss), self)
+        # The shared core already limits what it can fit.
+        return _for_matrices(super().default_recipe(loss), self, penalty=0.4).replace(decay=0.5)
 
 
-def _for_matrices(recipe: Recipe, model: KGEModel) -> Recipe:
+def _for_matrices(recipe: Recipe, model: KGEModel, penalty: float = 1.0) -> Recipe:
     """DURA in the place of N3, and batches in which each relation's matrix serves several facts."""
     size = min(
         16 * model.num_relations, len(ModelState.of(model).knowledge.graph.train) // 32, 4096
     )
     return recipe.replace(
-        regularizer=recipe.regularizer and DURA(recipe.regularizer.weight),
+        regularizer=recipe.regularizer and DURA(round(penalty * recipe.regularizer.weight, 6)),
         batch_size=size if size > 1024 else None,
     )
