@@ -45,6 +45,7 @@ def test_the_classic_loss_follows_its_formula(name, options, formula):
 @pytest.mark.parametrize("name", ["TransE", "RotatE", "DistMult", "ComplEx"])
 def test_scores_losses_and_ranks_equal_pytorch_geometrics(name):
     peers, torch = pytest.importorskip("torch_geometric.nn"), pytest.importorskip("torch")
+    torch.manual_seed(0)  # Some weights give two tails one score, but for rounding.
     options = {} if name == "ComplEx" else {"margin": 2.0}
     theirs, ours = (getattr(home, name)(20, 3, 8, **options) for home in (peers, kgfit))
     weights = {key: value.numpy() for key, value in theirs.state_dict().items()}
