@@ -15,7 +15,7 @@ import numpy as np
 
 from kgfit.backend import keras_internals, sharding, tables
 from kgfit.storage import atomic, model_file
-from kgfit.storage.members import Arrays
+from kgfit.storage.members import Arrays, check_member
 
 #: Where each large variable belongs in the weights file, by the variable's `id`.
 Places = dict[int, list[str]]
@@ -133,8 +133,8 @@ def unpacked(path: Path) -> Iterator[str]:
     with zipfile.ZipFile(path) as archive:
         if path.stat().st_size <= 4 * tables.BLOCK:
             # Keras would read damaged weights without a look at their checksum.
-            if damaged := archive.testzip():
-                raise ValueError(f"it is damaged in {damaged}.")
+            for name in archive.namelist():
+                check_member(archive, name)
             yield str(path)
             return
         with tempfile.TemporaryDirectory() as folder:

@@ -66,10 +66,10 @@ class Archive(Mapping[str, memoryview]):
         return offset + _HEADER.size + sum(_HEADER.unpack_from(self._buffer, offset))
 
 
-def check_member(path: Path, name: str) -> None:
+def check_member(archive: zipfile.ZipFile, name: str) -> None:
     """Reads a member of any size to its end, where `zipfile` compares its checksum."""
     try:
-        with zipfile.ZipFile(path) as archive, archive.open(name) as member:
+        with archive.open(name) as member:
             while member.read(2**22):
                 pass
     except zipfile.BadZipFile:

@@ -117,7 +117,7 @@ class ModelFile:
             tempfile.TemporaryDirectory() as folder,
             ThreadPoolExecutor(1) as pool,
         ):
-            checked = pool.submit(check_member, self.path, WEIGHTS)  # While Keras reads them.
+            checked = pool.submit(check_member, archive, WEIGHTS)  # While Keras reads them.
             names = (name for name in archive.namelist() if not name.startswith((WEIGHTS, _INDEX)))
             archive.extractall(folder, names)
             Path(folder, WEIGHTS).symlink_to(self.path.resolve())
