@@ -103,9 +103,9 @@ def test_models_and_checkpoints_do_not_pile_up(narrow, tiny, tuner_of, tmp_path)
         return sum(type(thing) is kgfit.DistMult for thing in gc.get_objects())
 
     before = models_alive()
-    tuner = tuner_of(RandomSearch, narrow(learning_rate=(0.01, 1), keep=2), max_trials=12)
+    tuner = tuner_of(RandomSearch, narrow(learning_rate=(0.01, 1), keep=2), max_trials=50)
     tuner.search(epochs=1, verbose=0)
-    assert len(tuner.oracle.trials) == 12
+    assert len(tuner.oracle.trials) == 50
     assert len(checkpoints(tmp_path)) <= 3 and models_alive() <= before + 1
     scores = [trial.score for trial in tuner.oracle.get_best_trials(2)]
     assert [mrr_of(model, tiny) for model in tuner.get_best_models(2)] == pytest.approx(scores)
